@@ -1,0 +1,1 @@
+"""From a coordinate to the indicators of its façades."""

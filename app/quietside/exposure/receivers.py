@@ -1,0 +1,29 @@
+"""The places that a caller asks about."""
+
+from dataclasses import dataclass
+
+from quietside.arrays import Floats, Objects
+
+MIN_HEIGHT_M = 0.5
+MAX_HEIGHT_M = 300.0
+MAX_FLOOR = 99
+
+
+def floor_height_m(floor: Floats | float) -> Floats | float:
+    """Ear height above the ground on a floor; 0 is the ground floor."""
+    return 1.5 + 3.0 * floor
+
+
+@dataclass(frozen=True)
+class Receivers:
+    """One entry per input row, in WGS 84 degrees."""
+
+    lon: Floats
+    lat: Floats
+    height_m: Floats
+    """NaN where the row asks for no particular height."""
+    problem: Objects
+    """Why the row cannot be used, or None. Such a row's other entries mean nothing."""
+
+    def __len__(self) -> int:
+        return len(self.lon)

@@ -1,0 +1,1 @@
+"""OpenStreetMap extracts, their tags and the cell cache."""
