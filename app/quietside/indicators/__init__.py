@@ -1,0 +1,1 @@
+"""What the indicators are, and how they follow from a level history. No I/O."""

@@ -1,0 +1,111 @@
+"""The indicators that need only the A-weighted level: percentiles, events, intermittency and sleep disturbance."""
+
+import math
+
+import numpy as np
+
+from quietside.arrays import Floats, Ints
+from quietside.compiled import compiled
+from quietside.errors import InputError
+from quietside.indicators.catalogue import AGE_GROUPS, EMERGENCES_DB, EVENT_THRESHOLDS_DB
+from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.percentiles import exceeded
+from quietside.indicators.sleep import WINDOWS_DB, sleep_disturbance
+
+QUARTER_HOUR_S = 900
+QUARTERS_PER_HOUR = 4
+EVENT_GAP_S = 3
+INTERMITTENCY_OFFSET_DB = 3.0  # Wunderli et al. 2016
+
+# Meters log to 0.1 dB, so levels often equal a threshold. Rounding in float32 must not lift them above it.
+_TIE_MARGIN_DB = 1e-4
+
+
+def level_indicators(
+    a_energy: Floats, step_s: float = 0.125, window_db: float = WINDOWS_DB["open"]
+) -> dict[str, Floats]:
+    """Return each level indicator by name, one value per quarter-hour, with counts and times as rates per hour.
+
+    `a_energy` [quarters, samples] is the A-weighted mean-square pressure re (20 µPa)² of each step. `window_db` is the
+    outdoor level minus the bedroom's. A history with gaps or silence, or of another length, raises InputError.
+    """
+    samples_per_second = _samples_per_second(a_energy, step_s)
+    ascending = np.sort(a_energy, axis=1)
+    if not (np.all(ascending[:, 0] > 0.0) and np.all(np.isfinite(ascending[:, -1]))):  # NaN sorts last
+        raise InputError("A level history needs a finite level at every step; fill or drop its gaps first.")
+    second_energy = _block_means(a_energy, samples_per_second)
+    mean_energy = second_energy.mean(axis=1)
+
+    values = {"laeq": to_db(mean_energy)}
+    for percent in (5, 10, 50, 90):
+        values[f"la{percent:02}"] = to_db(exceeded(ascending, percent))
+
+    def seconds_per_hour_above(limit_db: Floats) -> Floats:
+        return _count_above(ascending, _limit_energy(limit_db)) * step_s * QUARTERS_PER_HOUR
+
+    for threshold in EVENT_THRESHOLDS_DB:
+        threshold_db = np.full(len(a_energy), float(threshold))
+        values[f"en{threshold}"] = _count_events(second_energy, _limit_energy(threshold_db)) * float(QUARTERS_PER_HOUR)
+        values[f"et{threshold}"] = seconds_per_hour_above(threshold_db)
+    for rise in EMERGENCES_DB:
+        values[f"et_la50_{rise}"] = seconds_per_hour_above(values["la50"] + rise)
+
+    stands_out = second_energy > _limit_energy(values["laeq"] + INTERMITTENCY_OFFSET_DB)[:, np.newaxis]
+    values["intermittency"] = 100.0 * (second_energy * stands_out).mean(axis=1) / mean_energy
+
+    for group, probability in zip(AGE_GROUPS, sleep_disturbance(second_energy, window_db).T, strict=True):
+        values[f"psd_{group}"] = probability
+    return values
+
+
+def _samples_per_second(a_energy: Floats, step_s: float) -> int:
+    if not (0.0 < step_s <= 1.0 and math.isclose(round(1.0 / step_s) * step_s, 1.0)):
+        raise InputError(f"A whole number of steps must make one second; {step_s} s does not.")
+    samples_per_second = round(1.0 / step_s)
+    samples = QUARTER_HOUR_S * samples_per_second
+    if a_energy.shape[1:] != (samples,):
+        raise InputError(f"Quarter-hours in steps of {step_s} s have shape (n, {samples}), not {a_energy.shape}.")
+    return samples_per_second
+
+
+def _limit_energy(limit_db: Floats) -> Floats:
+    return to_energy(limit_db.astype(np.float64) + _TIE_MARGIN_DB)
+
+
+@compiled
+def _block_means(energy: Floats, block: int) -> Floats:
+    means = np.empty((energy.shape[0], energy.shape[1] // block))
+    for quarter in range(means.shape[0]):
+        for index in range(means.shape[1]):
+            total = 0.0
+            for offset in range(block):
+                total += energy[quarter, index * block + offset]
+            means[quarter, index] = total / block
+    return means
+
+
+@compiled
+def _count_above(ascending: Floats, limits: Floats) -> Ints:
+    counts = np.empty(len(ascending), dtype=np.int64)
+    for quarter in range(len(ascending)):
+        counts[quarter] = ascending.shape[1] - np.searchsorted(ascending[quarter], limits[quarter], side="right")
+    return counts
+
+
+@compiled
+def _count_events(second_energy: Floats, limits: Floats) -> Ints:
+    """Count the rises above the limit that follow EVENT_GAP_S seconds below it, all inside the quarter-hour.
+
+    An event already under way belongs to the quarter-hour before; counting it would give steady noise four an hour.
+    """
+    counts = np.zeros(len(second_energy), dtype=np.int64)
+    for quarter in range(len(second_energy)):
+        seconds_below = 0
+        for energy in second_energy[quarter]:
+            if energy > limits[quarter]:
+                if seconds_below >= EVENT_GAP_S:
+                    counts[quarter] += 1
+                seconds_below = 0
+            else:
+                seconds_below += 1
+    return counts
