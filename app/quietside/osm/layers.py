@@ -1,0 +1,42 @@
+"""The kinds of map object that Quietside keeps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import shapely
+
+from quietside.arrays import Ints
+from quietside.osm import tags
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A kind of object: how to recognise it, what is known about it, and its shape."""
+
+    name: str
+    read: Callable[[tags.Tags], Any]
+    columns: tuple[str, ...]
+    shape: Literal["point", "line", "area"]
+
+
+BUILDINGS = Layer("buildings", tags.read_building, tags.Building._fields, "area")
+ROADS = Layer("roads", tags.read_road, tags.Road._fields, "line")
+WALLS = Layer("walls", tags.read_wall, tags.Wall._fields, "line")
+GROUND = Layer("ground", tags.read_ground, tags.Ground._fields, "area")
+OTHER_SOURCES = Layer("other_sources", tags.read_other_source, tags.OtherSource._fields, "line")
+SIGNALS = Layer("signals", tags.read_signal, tags.Signal._fields, "point")
+
+LAYERS = (BUILDINGS, ROADS, WALLS, GROUND, OTHER_SOURCES, SIGNALS)
+
+
+class Feature(NamedTuple):
+    """One map object, in degrees."""
+
+    layer: Layer
+    osm_id: str
+    """Such as `way/42`."""
+    tags: dict[str, str]
+    geometry: shapely.Geometry
+    nodes: Ints | None = None
+    """The id of each vertex of a road, or of a point."""

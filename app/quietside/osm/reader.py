@@ -1,0 +1,176 @@
+"""Stream the features out of an OSM file.
+
+Nodes, relations and ways are read in separate passes, and areas are assembled here rather than by libosmium. So the
+order of the file does not matter, the negative ids of an editor work, and nothing vanishes uncounted.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import osmium
+import shapely
+
+from quietside.arrays import Floats, Ints
+from quietside.osm.coverage import Evidence
+from quietside.osm.layers import BUILDINGS, LAYERS, ROADS, SIGNALS, Feature, Layer
+from quietside.osm.tags import KEYS, is_water
+
+_LOCATIONS_IN_MEMORY_BYTES = 200_000_000
+_SELECTING_KEYS = (
+    *("building", "highway", "barrier", "wall", "railway", "aeroway"),
+    *("landuse", "natural", "leisure", "waterway", "amenity", "place"),
+)
+_NO_DATE = datetime(2004, 1, 1, tzinfo=UTC)
+
+
+def _kept_tags(osm_object: Any) -> dict[str, str]:
+    return {key: value for key, value in osm_object.tags if key in KEYS}
+
+
+def _layers_of(tags: dict[str, str], shape: str) -> list[Layer]:
+    return [layer for layer in LAYERS if layer.shape == shape and layer.read(tags) is not None]
+
+
+def _complete_runs(points: Floats) -> list[Ints]:
+    """The stretches of a way between its missing nodes, as indices."""
+    present = np.flatnonzero(~np.isnan(points[:, 0]))
+    if len(present) == len(points):
+        return [present] if len(present) > 1 else []
+    return [run for run in np.split(present, np.flatnonzero(np.diff(present) > 1) + 1) if len(run) > 1]
+
+
+class Reader:
+    """One pass through `features` also fills `problems`, `evidence` and `date`."""
+
+    def __init__(self, path: Path, scratch_dir: Path) -> None:
+        self._path = str(path)
+        in_memory = path.stat().st_size < _LOCATIONS_IN_MEMORY_BYTES
+        self._index = osmium.index.create_map("flex_mem" if in_memory else f"sparse_file_array,{scratch_dir / 'nodes'}")
+        self._locations = osmium.NodeLocationsForWays(self._index)
+        self._locations.ignore_errors()
+        self._wkb = osmium.geom.WKBFactory()
+        header = osmium.FileProcessor(self._path).header
+        box = header.box()
+        corners = (box.bottom_left, box.top_right) if box.valid() else ()
+        self.evidence = Evidence([degrees for corner in corners for degrees in (corner.lon, corner.lat)])
+        self.problems: Counter[str] = Counter()
+        self._stated_date = header.get("osmosis_replication_timestamp")[:10]
+        self._newest_edit = _NO_DATE
+
+    @property
+    def date(self) -> str | None:
+        """The day of the snapshot if the file states it, else that of its newest edit, if it dates them."""
+        return self._stated_date or (self._newest_edit.date().isoformat() if self._newest_edit > _NO_DATE else None)
+
+    def features(self) -> Iterator[Feature]:
+        yield from self._node_features()
+        yield from self._way_features()
+        yield from self._relation_features()
+
+    def _objects(self, kind: Any, *filters: Any) -> Any:
+        processor = osmium.FileProcessor(self._path, kind)
+        for step in filters:
+            processor.with_filter(step)
+        return processor
+
+    def _node_features(self) -> Iterator[Feature]:
+        wanted = osmium.filter.KeyFilter("highway", "addr:housenumber")
+        for node in self._objects(osmium.osm.NODE, self._locations, wanted):
+            if not node.location.valid():
+                continue
+            if "addr:housenumber" in node.tags:
+                self.evidence.add_site(node.lon, node.lat)
+            elif SIGNALS.read(tags := _kept_tags(node)) is not None:
+                yield Feature(SIGNALS, f"node/{node.id}", tags, shapely.Point(node.lon, node.lat), np.array([node.id]))
+
+    @cached_property
+    def _editor_nodes(self) -> dict[int, tuple[float, float]]:
+        """Nodes drawn in an editor and never uploaded. Their negative ids do not fit the location index."""
+        nodes = self._objects(osmium.osm.NODE)
+        return {node.id: (node.lon, node.lat) for node in nodes if node.id < 0 and node.location.valid()}
+
+    def _points(self, way: Any) -> Floats:
+        """Longitude and latitude of each node, NaN where the file lacks it."""
+        try:
+            wkb = bytes.fromhex(self._wkb.create_linestring(way, osmium.geom.use_nodes.ALL))
+            return np.frombuffer(wkb, "<f8", offset=9).reshape(-1, 2)
+        except (osmium.InvalidLocationError, RuntimeError):
+            missing = (np.nan, np.nan)
+            points = [
+                (node.lon, node.lat)
+                if node.location.valid()
+                else (self._editor_nodes.get(node.ref, missing) if node.ref < 0 else missing)
+                for node in way.nodes
+            ]
+            return np.array(points).reshape(-1, 2)
+
+    def _way_features(self) -> Iterator[Feature]:
+        for way in self._objects(osmium.osm.WAY, osmium.filter.KeyFilter(*_SELECTING_KEYS), self._locations):
+            tags, osm_id, points = _kept_tags(way), f"way/{way.id}", self._points(way)
+            self._newest_edit = max(self._newest_edit, way.timestamp)
+            if layers := _layers_of(tags, "area"):
+                yield from self._areas(layers, osm_id, tags, [points])
+            layers = _layers_of(tags, "line")
+            is_coast = tags.get("natural") == "coastline"
+            if not (layers or is_coast or "highway" in tags):
+                continue
+            runs = _complete_runs(points)
+            if not runs or len(runs[0]) < len(points):
+                self.problems.update(f"{layer.name} cut short" for layer in layers)
+            for run in runs:
+                if is_coast:
+                    self.evidence.add_coast(points[run])
+                elif "highway" in tags:
+                    self.evidence.add_highway(points[run])
+                for layer in layers:
+                    nodes = np.array([node.ref for node in way.nodes])[run] if layer is ROADS else None
+                    yield Feature(layer, osm_id, tags, shapely.linestrings(points[run]), nodes)
+
+    def _relation_features(self) -> Iterator[Feature]:
+        relations = []
+        for relation in self._objects(osmium.osm.RELATION, osmium.filter.TagFilter(("type", "multipolygon"))):
+            if layers := _layers_of(tags := _kept_tags(relation), "area"):
+                members = dict.fromkeys(member.ref for member in relation.members if member.type == "w")
+                relations.append((layers, f"relation/{relation.id}", tags, list(members)))
+        wanted = {way_id for *_, members in relations for way_id in members}
+        if not wanted:
+            return
+        by_id = [osmium.filter.IdFilter(wanted)] if min(wanted) > 0 else []
+        ways = self._objects(osmium.osm.WAY, *by_id, self._locations)
+        points_of = {way.id: self._points(way) for way in ways if way.id in wanted}
+        absent = np.full((1, 2), np.nan)
+        for layers, osm_id, tags, members in relations:
+            yield from self._areas(layers, osm_id, tags, [points_of.get(way_id, absent) for way_id in members])
+
+    def _areas(self, layers: list[Layer], osm_id: str, tags: dict[str, str], lines: list[Floats]) -> Iterator[Feature]:
+        area, problem = _assemble(lines)
+        if problem:
+            self.problems.update(f"{layer.name} {problem}" for layer in layers)
+        if area is None:
+            return
+        if BUILDINGS in layers:
+            self.evidence.add_site(*lines[0][0])
+        elif is_water(tags):
+            self.evidence.add_water(area)
+        for layer in layers:
+            yield Feature(layer, osm_id, tags, area)
+
+
+def _assemble(lines: list[Floats]) -> tuple[shapely.Geometry | None, str | None]:
+    """The area inside the outlines, by the even-odd rule, and what was wrong with them."""
+    if any(np.isnan(points).any() for points in lines):
+        return None, "dropped for missing parts"
+    lines = [points for points in lines if len(points) > 1]
+    if len(lines) == 1 and len(lines[0]) > 3 and (lines[0][0] == lines[0][-1]).all():
+        area = shapely.polygons(lines[0])
+        if area.is_valid:
+            return area, None
+        area, problem = shapely.make_valid(area, method="structure", keep_collapsed=False), "repaired"
+    else:
+        area, problem = shapely.build_area(shapely.union_all([shapely.linestrings(points) for points in lines])), None
+    return (None, "dropped for a broken outline") if area.is_empty else (area, problem)

@@ -1,0 +1,51 @@
+"""A source of map data, and the surroundings of a cell read from it."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from quietside.arrays import Floats
+from quietside.osm.grid import Cell
+from quietside.osm.layers import Layer
+from quietside.osm.store import StoredFeature
+
+CREDIT = "© OpenStreetMap contributors, ODbL (https://www.openstreetmap.org/copyright)"
+
+
+class MapSource(ABC):
+    """One consistent snapshot of the map. A home is answered from a single source."""
+
+    key: str
+    """Changes whenever the data does."""
+    osm_date: str | None
+
+    @abstractmethod
+    def stored(self, layer: Layer, cells: Sequence[int]) -> list[StoredFeature]:
+        """The features of a layer that touch any of the cells, each once."""
+
+    @abstractmethod
+    def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
+        """Distance from points of a cell to the edge of the data; 0 outside it."""
+
+    def around(self, cell: Cell, layer: Layer, halo_m: float) -> pd.DataFrame:
+        """The features that reach into a cell or its halo, whole, on the cell's plane and in a fixed order.
+
+        The columns are `osm_id`, `geometry`, `nodes` (ids of a road's vertices or of a point) and the layer's own.
+        """
+        rows = sorted(self.stored(layer, cell.ids_within(halo_m)), key=lambda row: (row[0], row[2]))
+        geometry = cell.project(shapely.from_wkb(np.array([row[2] for row in rows], object)))
+        least_x, least_y, greatest_x, greatest_y = cell.box_m(halo_m)
+        west, south, east, north = shapely.bounds(geometry).T
+        near = np.flatnonzero((east >= least_x) & (west <= greatest_x) & (north >= least_y) & (south <= greatest_y))
+        rows = [rows[index] for index in near]
+        meaning = {tags: layer.read(json.loads(tags)) for tags in {row[1] for row in rows}}
+        frame = pd.DataFrame([meaning[row[1]] for row in rows], columns=list(layer.columns), index=range(len(rows)))
+        return frame.assign(
+            osm_id=pd.Series([row[0] for row in rows], dtype="str"),
+            geometry=geometry[near],
+            nodes=pd.Series([row[3] and np.frombuffer(row[3], "<i8") for row in rows], dtype=object),
+        )

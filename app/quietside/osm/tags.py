@@ -1,0 +1,207 @@
+"""What OpenStreetMap tags mean for sound. Each reader returns None for an object that is not of its kind."""
+
+import math
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from quietside.osm.quantities import parse_count, parse_height_m, parse_speed_kmh
+
+Tags = Mapping[str, str]
+
+STOREY_M = 3.0
+DEFAULT_WALL_HEIGHT_M = 3.0
+
+_LINKED_HIGHWAYS = ("motorway", "trunk", "primary", "secondary", "tertiary")
+HIGHWAYS = (
+    *_LINKED_HIGHWAYS,
+    *(f"{highway}_link" for highway in _LINKED_HIGHWAYS),
+    *("unclassified", "residential", "living_street", "service", "road", "busway"),
+)
+_PARKING_SERVICES = {"driveway", "parking_aisle", "parking", "drive-through", "emergency_access"}
+_CLOSED_ACCESS = {"no", "agricultural", "forestry", "agricultural;forestry", "emergency"}
+_LOCAL_ACCESS = {"private", "destination", "customers", "delivery", "permit", "military", "residents"}
+
+BuildingUse = Literal["house", "apartments", "unknown", "commercial", "other", "outbuilding"]
+_BUILDING_USES: dict[BuildingUse, str] = {
+    "house": "house detached semidetached_house semi terrace bungalow farm cabin static_caravan houseboat villa",
+    "apartments": "apartments dormitory block flats",
+    "commercial": "commercial retail office hotel",
+    "other": "industrial warehouse factory manufacture hangar church chapel cathedral mosque synagogue temple school"
+    " kindergarten university college hospital public civic government sports_centre sports_hall stadium grandstand"
+    " supermarket train_station transportation parking fire_station construction tower",
+    "outbuilding": "garage garages shed hut greenhouse barn stable cowshed sty farm_auxiliary service kiosk toilets"
+    " allotment_house boathouse container silo storage_tank transformer_tower bunker outbuilding shelter ruins",
+}
+_USE_OF = {value: use for use, values in _BUILDING_USES.items() for value in values.split()}
+_WITHOUT_WALLS = {"no", "roof", "carport", "canopy", "bridge", "collapsed", "demolished", "destroyed", "proposed"}
+
+# CNOSSOS-EU ground factor G, after Table 2.5.a of Directive 2002/49/EC, Annex II: 0 is hard and 1 is porous.
+_GROUND_FACTORS = {
+    "landuse": {
+        **dict.fromkeys(("forest", "meadow", "farmland", "grass", "orchard", "vineyard", "allotments"), 1.0),
+        **dict.fromkeys(("cemetery", "recreation_ground", "village_green", "railway"), 0.7),
+        **dict.fromkeys(("reservoir", "basin", "garages"), 0.0),
+    },
+    "natural": {**dict.fromkeys(("wood", "scrub", "heath", "grassland"), 1.0), "water": 0.0, "bare_rock": 0.0},
+    "leisure": {"golf_course": 1.0, "park": 0.7, "garden": 0.7},
+    "waterway": {"riverbank": 0.0, "dock": 0.0},
+    "amenity": {"parking": 0.0},
+    "place": {"square": 0.0},
+}
+
+KEYS = frozenset(
+    {
+        *_GROUND_FACTORS,
+        *("building", "building:levels", "roof:levels", "height", "min_height", "building:min_level", "location"),
+        *("highway", "service", "area", "oneway", "junction", "lanes", "surface", "tunnel", "bridge", "layer"),
+        *("maxspeed", "maxspeed:forward", "maxspeed:backward", "maxspeed:type", "source:maxspeed", "zone:maxspeed"),
+        *("access", "vehicle", "motor_vehicle", "motorcar", "bus", "psv", "name", "ref"),
+        *("barrier", "wall", "wall_type", "fence_type", "type", "railway", "aeroway", "parking"),
+    }
+)
+"""Every key that the readers look at."""
+
+
+class Building(NamedTuple):
+    """A structure with walls down to the ground."""
+
+    use: BuildingUse
+    tagged_height_m: float
+
+
+class Road(NamedTuple):
+    """A way that carries motor traffic. Numbers are NaN where they are not tagged."""
+
+    highway: str
+    direction: int
+    """1 for one-way along the nodes, -1 against them, 0 for two-way."""
+    access: Literal["public", "local", "bus"]
+    maxspeed_kmh: float
+    lanes: float
+    roundabout: bool
+    tunnel: bool
+    bridge: bool
+    surface: str
+    name: str
+    ref: str
+
+
+class Wall(NamedTuple):
+    """A noise barrier."""
+
+    height_m: float
+
+
+class Ground(NamedTuple):
+    """Land cover of known acoustic softness."""
+
+    ground_factor: float
+
+
+class OtherSource(NamedTuple):
+    """A source of noise that Quietside does not model."""
+
+    kind: Literal["railway", "tram", "airport"]
+
+
+class Signal(NamedTuple):
+    """Traffic lights."""
+
+
+def _is_set(tags: Tags, key: str) -> bool:
+    return tags.get(key, "no") != "no"
+
+
+def read_building(tags: Tags) -> Building | None:
+    value = tags.get("building", "no")
+    levels = parse_count(tags.get("building:levels", ""), 170)
+    height_m = parse_height_m(tags.get("height", ""))
+    untagged = math.isnan(levels) and math.isnan(height_m)
+    underground = tags.get("location") == "underground" or (tags.get("layer", "").startswith("-") and untagged)
+    raised = (
+        parse_height_m(tags.get("min_height", "")) >= 3 or parse_count(tags.get("building:min_level", ""), 170) >= 1
+    )
+    if value in _WITHOUT_WALLS or underground or raised:
+        return None
+    if math.isnan(height_m) or height_m < 2.0 * levels:
+        roof_levels = parse_count(tags.get("roof:levels", ""), 5)
+        height_m = STOREY_M * (levels + (0 if math.isnan(roof_levels) else roof_levels / 2)) + 1.0
+    return Building(_USE_OF.get(value, "unknown"), height_m)
+
+
+def _maxspeed_kmh(tags: Tags) -> float:
+    for keys in ("maxspeed", "maxspeed:forward maxspeed:backward", "maxspeed:type", "zone:maxspeed", "source:maxspeed"):
+        speeds = [parse_speed_kmh(tags[key]) for key in keys.split() if key in tags]
+        if keys == "source:maxspeed" and not tags.get(keys, "")[2:].startswith(":"):
+            break  # free text such as "survey 2019", not a legal zone such as "DE:urban"
+        if known := [speed for speed in speeds if not math.isnan(speed)]:
+            return fmean(known)
+    return math.nan
+
+
+def _access(tags: Tags) -> Literal["public", "local", "bus"] | None:
+    rule = next((tags[key] for key in ("motorcar", "motor_vehicle", "vehicle", "access") if key in tags), "yes")
+    if tags["highway"] == "busway" or rule in ("bus", "psv"):
+        return "bus"
+    if rule in _CLOSED_ACCESS:
+        return "bus" if _is_set(tags, "bus") or _is_set(tags, "psv") else None
+    return "local" if rule in _LOCAL_ACCESS else "public"
+
+
+def read_road(tags: Tags) -> Road | None:
+    highway = tags.get("highway")
+    if highway not in HIGHWAYS or tags.get("area") == "yes" or tags.get("service") in _PARKING_SERVICES:
+        return None
+    if (access := _access(tags)) is None:
+        return None
+    roundabout = tags.get("junction") in ("roundabout", "circular")
+    oneway = tags.get("oneway", "yes" if roundabout or highway == "motorway" else "no")
+    return Road(
+        highway=highway,
+        direction=1 if oneway in ("yes", "true", "1") else -1 if oneway in ("-1", "reverse") else 0,
+        access=access,
+        maxspeed_kmh=_maxspeed_kmh(tags),
+        lanes=parse_count(tags.get("lanes", ""), 20),
+        roundabout=roundabout,
+        tunnel=tags.get("tunnel", "no") not in ("no", "building_passage", "avalanche_protector")
+        or tags.get("location") == "underground",
+        bridge=_is_set(tags, "bridge"),
+        surface=tags.get("surface", ""),
+        name=tags.get("name", ""),
+        ref=tags.get("ref", ""),
+    )
+
+
+def read_wall(tags: Tags) -> Wall | None:
+    if "noise_barrier" not in (tags.get(key) for key in ("wall", "wall_type", "fence_type", "type", "barrier")):
+        return None
+    height_m = parse_height_m(tags.get("height", ""))
+    return Wall(height_m if height_m <= 25 else DEFAULT_WALL_HEIGHT_M)
+
+
+def read_ground(tags: Tags) -> Ground | None:
+    if tags.get("parking") == "underground" or tags.get("location") == "underground":
+        return None
+    if tags.get("highway") == "pedestrian" and (tags.get("area") == "yes" or tags.get("type") == "multipolygon"):
+        return Ground(0.0)
+    factors = (factors[tags[key]] for key, factors in _GROUND_FACTORS.items() if tags.get(key) in factors)
+    return next(map(Ground, factors), None)
+
+
+def read_other_source(tags: Tags) -> OtherSource | None:
+    if tags.get("aeroway") == "runway" and tags.get("surface") != "grass":
+        return OtherSource("airport")
+    if _is_set(tags, "tunnel") or tags.get("location") == "underground":
+        return None
+    if tags.get("railway") in ("rail", "light_rail", "subway", "narrow_gauge", "monorail"):
+        return OtherSource("railway")
+    return OtherSource("tram") if tags.get("railway") == "tram" else None
+
+
+def read_signal(tags: Tags) -> Signal | None:
+    return Signal() if tags.get("highway") == "traffic_signals" else None
+
+
+def is_water(tags: Tags) -> bool:
+    return tags.get("natural") == "water" or tags.get("waterway") == "riverbank"
