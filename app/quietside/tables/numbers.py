@@ -1,0 +1,72 @@
+"""Numbers as people write them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from quietside.arrays import Bools, Floats
+
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", ".", "-")
+_SPACE = "[\\s\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff]"
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+_SPACED_THOUSANDS = "[+-]?[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+(?:[.,][0-9]+)?"
+
+
+class ParsedNumbers(NamedTuple):
+    """One entry per cell."""
+
+    values: Floats
+    """NaN where the cell is empty, holds a marker such as NA, or is unreadable."""
+    unreadable: Bools
+    """The cell holds something, but no finite number, or one that can be read in two ways."""
+
+
+def clean_text(cells: pd.Series) -> pd.Series:
+    """Trimmed text under a fresh index; "" for nulls and for markers such as NA."""
+    text = cells.reset_index(drop=True).astype("str").fillna("").str.replace(f"{_SPACE}+", " ", regex=True).str.strip()
+    return text.mask(text.str.lower().isin(_MISSING), "")
+
+
+def parse_numbers(cells: pd.Series, *, thousands: bool = True) -> ParsedNumbers:
+    """Read a column with decimal points or commas, and with or without separators between thousands.
+
+    `1.234` and `1,234` can be read in two ways. They follow the decimal mark that the rest of the column shows, and
+    are unreadable if it shows none or both. With `thousands=False`, for quantities that stay under a thousand such as
+    degrees and heights, they are always decimals.
+    """
+    if pd.api.types.is_any_real_numeric_dtype(cells):
+        values = cells.to_numpy(dtype=float, na_value=np.nan)
+        filled = ~np.isnan(values)
+    else:
+        text = clean_text(cells)
+        values, filled = _parse_text(text, thousands), (text != "").to_numpy()
+        if cells.dtype == object:  # A float among text is no spelling, so it is never in doubt.
+            is_float = np.array([isinstance(cell, float) for cell in cells], dtype=bool)
+            values[is_float] = cells.to_numpy()[is_float]
+    finite = np.isfinite(values)
+    return ParsedNumbers(np.where(finite, values, np.nan), filled & ~finite)
+
+
+def _parse_text(text: pd.Series, thousands: bool) -> Floats:
+    text = text.str.replace("^'", "", regex=True).str.replace("[\u2212\u2013]", "-", regex=True)
+    wide = text.str.contains("[\uff01-\uff5e]")
+    text[wide] = text[wide].str.translate(_FULL_WIDTH)
+    text = text.mask(text.str.fullmatch("[0-9.,]+-"), "-" + text.str.removesuffix("-"))
+    spaced = text.str.fullmatch(_SPACED_THOUSANDS)
+    text = text.mask(spaced, text.str.replace("[ '\u2019]", "", regex=True))
+    point, comma = _read_with(text, ".", ",", thousands), _read_with(text, ",", ".", thousands)
+    only_point, only_comma = np.isnan(comma) & ~np.isnan(point), np.isnan(point) & ~np.isnan(comma)
+    if only_point.any() == only_comma.any():
+        return np.where(only_comma, comma, np.where(only_point | (point == comma), point, np.nan))
+    usual, other = (point, comma) if only_point.any() else (comma, point)
+    return np.where(np.isnan(usual), other, usual)
+
+
+def _read_with(text: pd.Series, decimal: str, separator: str, thousands: bool) -> Floats:
+    """The value of each cell if `decimal` is the decimal mark; NaN where it cannot be."""
+    plain = f"(?:[0-9]+[{decimal}]?[0-9]*|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{separator}][0-9]{{3}})+(?:[{decimal}][0-9]*)?"
+    fitting = text.where(text.str.fullmatch(f"[+-]?(?:{plain}|{grouped})" if thousands else f"[+-]?{plain}"))
+    standard = fitting.str.replace(separator, "").str.replace(decimal, ".").str.lstrip("+")
+    return standard.astype("double[pyarrow]").to_numpy(dtype=float, na_value=np.nan)

@@ -1,0 +1,152 @@
+"""The position of each row in WGS 84, from whichever columns hold it."""
+
+import re
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+from pyproj import CRS
+
+from quietside.arrays import Bools, Floats
+from quietside.errors import InputError
+from quietside.tables.columns import header_key, quoted, sole_column, with_unique_names
+from quietside.tables.degrees import parse_degrees
+from quietside.tables.header import is_number
+from quietside.tables.location_columns import Kind, location_columns
+from quietside.tables.numbers import parse_numbers
+from quietside.tables.problems import Problems
+from quietside.tables.read_text import OVERFLOW_PREFIX
+from quietside.tables.shapes import parse_shapes, representative_points
+from quietside.tables.systems import WGS84, is_horizontal, parse_crs, to_wgs84, within_area_of_use
+
+_ADDRESS = re.compile("addr|adres|street|stra(ss|at)|postcode|postal|^zip|^rue$")
+_WEST_OR_SOUTH = re.compile(r"[(\[].*\b(w|west|s|south)\b", re.IGNORECASE)
+_NEAR_AREA_DEG = 0.5
+_FAR_FROM_AREA_DEG = 20.0  # Norway uses one UTM zone up to 13 degrees outside it.
+_NAME_THE_SYSTEM = "Name their coordinate system, for example with --crs EPSG:31370."
+
+
+def find_positions(frame: pd.DataFrame, crs_name: str | None, problems: Problems) -> tuple[Floats, Floats]:
+    """Longitude and latitude. A GeoDataFrame's geometry goes before any other column."""
+    given = parse_crs(crs_name) if crs_name else None
+    if isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name in frame.columns:
+        x, y = representative_points(frame.geometry.to_numpy(), problems)
+        declared = frame.crs
+    else:
+        x, y, declared = _from_columns(with_unique_names(frame), bool(given and given.is_projected), problems)
+    problems.note((x == 0) & (y == 0), "The coordinates are 0, 0, which stands for a missing location.")
+    crs = _settle_crs(given, declared, x, y, problems.sound)
+    return _from_projected(x, y, crs, problems) if crs.is_projected else _from_degrees(x, y, crs, problems)
+
+
+def _from_columns(frame: pd.DataFrame, projected: bool, problems: Problems) -> tuple[Floats, Floats, CRS | None]:
+    location = location_columns(list(frame.columns), projected=projected)
+    if location is None:
+        raise InputError(_why_no_location(list(frame.columns)))
+    columns: list[pd.Series] = [sole_column(frame, rivals) for rivals in location.rivals]
+    _note_shifted_rows(frame, max(frame.columns.get_loc(column.name) for column in columns), problems)
+    if location.kind is Kind.GEOMETRY:
+        shapes, declared = parse_shapes(columns[0], problems)
+        return *representative_points(shapes, problems), declared
+    x, y = (_axis(column, letters, projected, problems) for column, letters in zip(columns, ("EW", "NS"), strict=True))
+    return x, y, None
+
+
+def _axis(cells: pd.Series, hemispheres: str, projected: bool, problems: Problems) -> Floats:
+    values, unreadable = parse_numbers(cells) if projected else parse_degrees(cells, *hemispheres)
+    if _WEST_OR_SOUTH.search(cells.name) and (values > 0).any():
+        raise InputError(
+            f"'{cells.name}' may count west or south as positive. Make those negative and name the columns lat and lon."
+        )
+    example = "104512.5, with nothing between the thousands" if projected else "51.0612, in degrees"
+    problems.note(unreadable, f"'{cells.name}' cannot be read as a number. Write it like {example}.")
+    problems.note(np.isnan(values), f"'{cells.name}' is empty.")
+    return values
+
+
+def _note_shifted_rows(frame: pd.DataFrame, last_coordinate: int, problems: Problems) -> None:
+    """An unquoted comma moves the cells after it, so that `51,06,3,71` would be read as 51 and 6."""
+    too_long = frame.filter(regex=f"^{OVERFLOW_PREFIX}").notna().any(axis="columns").to_numpy()
+    if too_long.any():
+        shifted = too_long.copy()
+        later = frame.iloc[too_long, last_coordinate + 1 :]
+        shifted[too_long] = np.any([later[name].astype("str").str.contains(r"\d", na=False) for name in later], axis=0)
+        problems.note(
+            shifted,
+            "The row has more cells than the header, so its values may be in the wrong columns. "
+            "Put quotes around cells that contain the delimiter, and give every column a header.",
+        )
+
+
+def _why_no_location(headers: list[str]) -> str:
+    remedy = "Give it the columns lat and lon (degrees), x and y (with --crs), or geometry (WKT)."
+    if pair := location_columns(headers, projected=True):
+        return f"{quoted(rivals[0] for rivals in pair.rivals)} may be coordinates. {_NAME_THE_SYSTEM}"
+    if sum(map(is_number, headers)) >= 2:
+        return f"The table starts with numbers, so it seems to have no header row. {remedy}"
+    if any(_ADDRESS.search(header_key(header)) for header in headers):
+        return f"The table has addresses, but coordinates are needed. {remedy}"
+    return f"The table has no pair of coordinate columns among {quoted(headers) or 'its columns'}. {remedy}"
+
+
+def _settle_crs(given: CRS | None, declared: CRS | None, x: Floats, y: Floats, sound: Bools) -> CRS:
+    usable = sound & (x != y)  # Equal values are codes for missing, such as -9999.
+    mostly_projected = 2 * np.count_nonzero(usable & _look_projected(x, y)) > np.count_nonzero(usable)
+    if declared and (not is_horizontal(declared) or (declared.is_geographic and mostly_projected)):
+        declared = None  # A GeoPackage may say "undefined", and GeoJSON claims degrees whatever it holds.
+    if given and declared and not _same_system(given, declared):
+        raise InputError(
+            f"The data says it is in '{declared.name}', but '{given.name}' was given. Leave out --crs, "
+            "or correct the data's own coordinate system."
+        )
+    crs = given or declared or WGS84
+    if crs.is_geographic and mostly_projected:
+        raise InputError(
+            "The coordinates are too large for degrees: they look projected, or have lost their decimal point. "
+            + _NAME_THE_SYSTEM
+        )
+    return crs
+
+
+def _same_system(one: CRS, other: CRS) -> bool:
+    code = one.to_epsg()
+    return one.equals(other, ignore_axis_order=True) or (code is not None and code == other.to_epsg())
+
+
+def _look_projected(x: Floats, y: Floats) -> Bools:
+    return (abs(x) > 360) & (abs(y) > 360)
+
+
+def _fit_degrees(lon: Floats, lat: Floats) -> Bools:
+    return (abs(lon) <= 180) & (abs(lat) <= 90)
+
+
+def _from_degrees(x: Floats, y: Floats, crs: CRS, problems: Problems) -> tuple[Floats, Floats]:
+    outside = ~_fit_degrees(x, y)
+    problems.note(
+        outside & _fit_degrees(y, x), "The latitude is not between -90 and 90: latitude and longitude may be swapped."
+    )
+    problems.note(
+        _look_projected(x, y) & (x != y),
+        "The coordinates are too large for degrees: they look projected, or have lost their decimal point.",
+    )
+    problems.note(
+        outside, "The coordinates are out of range: latitude runs from -90 to 90, longitude from -180 to 180."
+    )
+    return (x, y) if crs == WGS84 else to_wgs84(x, y, crs)
+
+
+def _from_projected(x: Floats, y: Floats, crs: CRS, problems: Problems) -> tuple[Floats, Floats]:
+    problems.note(
+        (abs(x) <= 180) & (abs(y) <= 180),
+        f"The coordinates look like degrees, but '{crs.name}' is projected. Leave out --crs, or correct the system.",
+    )
+    lon, lat = to_wgs84(x, y, crs)
+    swapped = problems.sound & ~within_area_of_use(lon, lat, crs, _NEAR_AREA_DEG)
+    swapped[swapped] = within_area_of_use(*to_wgs84(y[swapped], x[swapped], crs), crs, 0)
+    problems.note(swapped, f"x and y look swapped: only the other way round do they lie where '{crs.name}' is used.")
+    problems.note(
+        ~within_area_of_use(lon, lat, crs, _FAR_FROM_AREA_DEG),
+        f"The coordinates lie far outside the area where '{crs.name}' is used. Check them and the system.",
+    )
+    return lon, lat

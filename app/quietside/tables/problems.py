@@ -1,0 +1,17 @@
+"""What is wrong with each row of a table."""
+
+import numpy as np
+
+from quietside.arrays import Bools, Objects
+
+
+class Problems:
+    """Keeps the first problem noted for each row. A sentence never quotes a cell, which may be personal data."""
+
+    def __init__(self, rows: int) -> None:
+        self.sentences: Objects = np.full(rows, None, dtype=object)
+        self.sound: Bools = np.ones(rows, dtype=bool)
+
+    def note(self, where: Bools, sentence: str) -> None:
+        self.sentences[where & self.sound] = sentence
+        self.sound &= ~where

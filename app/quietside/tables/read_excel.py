@@ -1,0 +1,72 @@
+"""Workbooks. Cells keep the type that the sheet gives them."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
+from xlsxwriter.utility import xl_cell_to_rowcol  # type: ignore[import-untyped]
+
+from quietside.errors import InputError
+from quietside.tables import limits
+from quietside.tables.cells import typed_column
+from quietside.tables.columns import column_names, quoted, without_margins
+from quietside.tables.header import SAMPLE_ROWS, find_header, is_blank, names_location
+
+_LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+\d+)"')
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+def read_workbook(path: Path) -> pd.DataFrame:
+    """The visible sheet that holds locations or, if none does, the first that holds anything."""
+    if zipfile.is_zipfile(path):
+        _check_unpacked(path)
+    try:
+        workbook = CalamineWorkbook.from_path(path)
+    except PasswordError:
+        raise InputError("The workbook is protected by a password. Save a copy without one.") from None
+    tables = {}
+    with workbook:
+        for entry in workbook.sheets_metadata:
+            if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible:
+                sheet = workbook.get_sheet_by_name(entry.name, load_merged_cells=False)
+                if sample := [list(map(str, row)) for row in islice(_rows(sheet), SAMPLE_ROWS)]:
+                    position = find_header(sample)
+                    tables[entry.name] = sheet, position, sample[position]
+    if not tables:
+        raise InputError("The workbook is empty. It needs a header row and a row for each record.")
+    located = [name for name, (_, _, header) in tables.items() if names_location(header)]
+    if len(located) > 1:
+        raise InputError(f"The sheets {quoted(located)} all hold locations. Hide or remove all but one.")
+    return _frame(*tables[next(iter(located or tables))])
+
+
+def _check_unpacked(path: Path) -> None:
+    """Refuse by the declared sizes, because a sheet is loaded whole, empty cells included."""
+    with zipfile.ZipFile(path) as archive:
+        limits.check_size(sum(member.file_size for member in archive.infolist()), "Unzipped, the workbook")
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                if last := _LAST_CELL.search(member.read(4096)):
+                    limits.check_shape(*xl_cell_to_rowcol(last[1].decode()))
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[list[object]]:
+    for row in sheet.iter_rows() if sheet.height else ():
+        if not is_blank([cell if isinstance(cell, str) else "filled" for cell in row]):
+            yield list(map(_whole_as_int, row))
+
+
+def _whole_as_int(cell: object) -> object:
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) <= _LARGEST_EXACT_INTEGER else cell
+
+
+def _frame(sheet: CalamineSheet, position: int, header: Sequence[str]) -> pd.DataFrame:
+    limits.check_shape(sheet.height - 1, sheet.width)
+    names = column_names(map(str.strip, header))
+    cells = pd.DataFrame(list(islice(_rows(sheet), position + 1, None)), columns=names, dtype=object)
+    frame = pd.DataFrame({name: typed_column(cells[name].mask(cells[name] == "", None)) for name in names})
+    return without_margins(frame)

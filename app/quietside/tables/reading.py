@@ -1,0 +1,82 @@
+"""Reading a table from a file of any supported format."""
+
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+import pyarrow as pa
+from pyogrio.errors import DataLayerError, DataSourceError
+from python_calamine import CalamineError
+
+from quietside.errors import InputError
+from quietside.tables import limits
+from quietside.tables.columns import quoted
+from quietside.tables.read_excel import read_workbook
+from quietside.tables.read_geojson import read_geojson
+from quietside.tables.read_layers import read_geopackage, read_parquet, read_shapefile
+from quietside.tables.read_text import read_delimited
+
+_READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".geojson", ".json"), read_geojson),
+    **dict.fromkeys((".parquet", ".geoparquet"), read_parquet),
+    ".gpkg": read_geopackage,
+    ".shp": read_shapefile,
+}
+_SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+_DAMAGE = (CalamineError, DataLayerError, DataSourceError, pa.ArrowException, zipfile.BadZipFile, zlib.error)
+_DAMAGE_IN_PYTHON = (EOFError, RecursionError, ValueError)
+
+
+def read_table(path: Path | str) -> pd.DataFrame:
+    """Read a file by its suffix, with the columns as the user has them. Spatial formats give a GeoDataFrame."""
+    path = Path(path).absolute()
+    suffix = path.suffix.lower()
+    try:
+        if path.is_dir():
+            raise InputError(f"'{path.name}' is a folder. Name a file in it.")
+        limits.check_size(path.stat().st_size)
+        if suffix == ".zip":
+            return _read_zipped(path)
+        if suffix not in _READERS:
+            raise InputError(f"'{path.name}' has no suffix that can be read. Use {', '.join(_READERS)} or .zip.")
+        return _READERS[suffix](path)
+    except (*_DAMAGE, *_DAMAGE_IN_PYTHON) as error:
+        raise InputError(f"'{path.name}' is damaged or is not a {suffix} file. Export it again.") from error
+    except OSError as error:
+        raise InputError(f"'{path.name}' cannot be read: {error.strerror or 'it is damaged'}.") from error
+
+
+def _read_zipped(path: Path) -> pd.DataFrame:
+    with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
+        members = {PurePosixPath(member.filename.replace("\\", "/")): member for member in archive.infolist()}
+        table = _sole_table([name for name in members if not name.name.startswith(".")])
+        suffixes = _SHAPEFILE_PARTS if table.suffix.lower() == ".shp" else (table.suffix.lower(),)
+        parts = {
+            name.suffix.lower(): member
+            for name, member in members.items()
+            if name.with_name(name.stem) == table.with_name(table.stem) and name.suffix.lower() in suffixes
+        }
+        limits.check_size(sum(member.file_size for member in parts.values()), "Unzipped, the file")
+        for suffix, member in parts.items():
+            try:
+                source = archive.open(member)
+            except RuntimeError:
+                raise InputError("The zip file has a password or an unusual compression. Unzip it first.") from None
+            with source, Path(folder, f"table{suffix}").open("wb") as target:
+                copyfileobj(source, target)
+        return _READERS[suffixes[0]](Path(folder, f"table{suffixes[0]}"))
+
+
+def _sole_table(names: list[PurePosixPath]) -> PurePosixPath:
+    readable = [name for name in names if name.suffix.lower() in _READERS]
+    tables = [name for name in readable if name.suffix.lower() not in (".txt", ".json")] or readable  # Skip read-mes.
+    if len(tables) != 1:
+        found = f"several ({quoted(map(str, tables))})" if tables else "none"
+        raise InputError(f"A zip file must hold one Shapefile or other table, but this one holds {found}.")
+    return tables[0]
