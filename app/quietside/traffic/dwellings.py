@@ -1,0 +1,70 @@
+"""How many dwellings each link serves. Shops and workplaces count as the dwellings that would make as many trips."""
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.spatial import KDTree
+
+from quietside.arrays import Floats
+from quietside.osm.tags import STOREY_M
+from quietside.traffic.links import points_along
+
+_STREET_M_PER_DWELLING = 12.0
+_RURAL_FRONTAGE = 0.1
+_LEAST_FOOTPRINT_M2 = 35.0
+_HOUSE_FOOTPRINT_M2 = 300.0
+_HOUSE_STOREYS = 3
+_FLOOR_M2_PER_DWELLING = 120.0
+_OTHER_FOOTPRINT_M2_PER_DWELLING = 200.0
+_FARTHEST_STREET_M = 150.0
+_MAPPED_WITHIN_M = 80.0
+_SPACING_M = 20.0
+
+
+def _has_frontage(links: pd.DataFrame) -> pd.Series:
+    return ~(links.slip | links.tunnel | links.bridge | (links.road_class == "motorway") | (links.access == "bus"))
+
+
+def dwellings_by_length(links: pd.DataFrame) -> Floats:
+    """A guess from the streets alone."""
+    residential = links.road_class.isin(["residential", "living_street"])
+    frontage = np.where(residential, 1.0, links.road_share * np.maximum(links.urbanity, _RURAL_FRONTAGE))
+    frontage = np.where(links.road_class == "service", _RURAL_FRONTAGE, frontage)
+    return (_has_frontage(links) * frontage * links.length_m / _STREET_M_PER_DWELLING).to_numpy()
+
+
+def _dwellings_in(buildings: pd.DataFrame) -> Floats:
+    footprint_m2 = shapely.area(buildings.geometry.to_numpy())
+    storeys = np.maximum(1, buildings.height_m.to_numpy() // STOREY_M)
+    use = buildings.use.to_numpy()
+    house_sized = (footprint_m2 <= _HOUSE_FOOTPRINT_M2) & (storeys <= _HOUSE_STOREYS)
+    return np.select(
+        [
+            (use == "outbuilding") | ((footprint_m2 < _LEAST_FOOTPRINT_M2) & (use != "house")),
+            use == "other",
+            house_sized & np.isin(use, ["house", "unknown"]),
+        ],
+        [0.0, footprint_m2 / _OTHER_FOOTPRINT_M2_PER_DWELLING, 1.0],
+        footprint_m2 * storeys / _FLOOR_M2_PER_DWELLING,
+    )
+
+
+def dwellings_served(links: pd.DataFrame, buildings: pd.DataFrame) -> tuple[Floats, Floats]:
+    """The dwellings and the number of mapped buildings that are nearest to each link.
+
+    Stretches with no mapped building near them take the guess by length.
+    """
+    guess = dwellings_by_length(links)
+    fronted = np.flatnonzero(_has_frontage(links))
+    if buildings.empty or not len(fronted):
+        return guess, np.zeros(len(links))
+    points_m, line = points_along(links.geometry.iloc[fronted], _SPACING_M)
+    link = fronted[line]
+    centres_m = shapely.get_coordinates(shapely.centroid(buildings.geometry.to_numpy()))
+    distance_m, point = KDTree(points_m).query(centres_m, distance_upper_bound=_FARTHEST_STREET_M)
+    served = np.isfinite(distance_m)
+    dwellings, nearest = _dwellings_in(buildings)[served], link[point[served]]
+    bare = np.isinf(KDTree(centres_m).query(points_m, distance_upper_bound=_MAPPED_WITHIN_M)[0])
+    bare_share = np.bincount(link, bare, len(links)) / np.maximum(1, np.bincount(link, minlength=len(links)))
+    mapped = np.bincount(nearest, dwellings, len(links))
+    return np.maximum(mapped, bare_share * guess), np.bincount(nearest, dwellings > 0, len(links))

@@ -1,0 +1,73 @@
+"""Cut ways into links: the pieces between junctions."""
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from quietside.arrays import Floats, Ints
+from quietside.traffic.classes import CLASS_OF, MAIN
+
+
+def split_into_links(roads: pd.DataFrame) -> pd.DataFrame:
+    """The links of one or more roads, in their order, each drawn with its traffic if it is one-way.
+
+    `start` and `end` number the junctions from 0. `road_share` is a half on a one-way line and 1 on a two-way one:
+    counting by it makes two carriageways the same road as one line.
+    """
+    backward = roads.direction.to_numpy() < 0
+    lines = np.where(backward, shapely.reverse(roads.geometry.to_numpy()), roads.geometry.to_numpy())
+    points_m, road = shapely.get_coordinates(lines, return_index=True)
+    node_ids = np.concatenate([ids[::-1] if flip else ids for ids, flip in zip(roads.nodes, backward, strict=True)])
+    _, node, uses = np.unique(node_ids, return_inverse=True, return_counts=True)
+    way_ends = (np.diff(road, prepend=-1) != 0) | (np.diff(road, append=-1) != 0)
+    cuts = np.flatnonzero(way_ends | (uses[node] > 1))
+    same_road = road[cuts[:-1]] == road[cuts[1:]]
+    first, last = cuts[:-1][same_road], cuts[1:][same_road]
+    link, rank = _ranks(last - first + 1)
+    geometry = shapely.linestrings(points_m[first[link] + rank], indices=link)
+    start, end = np.unique(node[np.r_[first, last]], return_inverse=True)[1].reshape(2, -1)
+
+    links = roads.iloc[road[first]].reset_index(drop=True)
+    road_class = links.highway.replace(CLASS_OF)
+    return links.drop(columns="direction").assign(
+        geometry=geometry,
+        nodes=pd.Series([node_ids[a : b + 1] for a, b in zip(first, last, strict=True)], dtype=object),
+        oneway=links.direction != 0,
+        road_share=np.where(links.direction != 0, 0.5, 1.0),
+        start=start,
+        end=end,
+        length_m=np.maximum(shapely.length(geometry), 0.1),
+        road_class=road_class,
+        main=road_class.isin(MAIN) & (links.access == "public"),
+        slip=links.highway.str.endswith("_link"),
+    )
+
+
+def _ranks(sizes: Ints) -> tuple[Ints, Ints]:
+    """For groups of the given sizes laid end to end, each member's group and its place in it."""
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    return group, np.arange(len(group)) - (np.cumsum(sizes) - sizes)[group]
+
+
+def points_along(lines: pd.Series, spacing_m: float) -> tuple[Floats, Ints]:
+    """The middles of equal parts of each line, none longer than `spacing_m`, and the line of each."""
+    parts = np.maximum(1, np.ceil(shapely.length(lines.to_numpy()) / spacing_m)).astype(np.int64)
+    line, rank = _ranks(parts)
+    points = shapely.line_interpolate_point(lines.to_numpy()[line], (rank + 0.5) / parts[line], normalized=True)
+    return shapely.get_coordinates(points), line
+
+
+def junction_count(links: pd.DataFrame) -> int:
+    return int(max(links.start.max(), links.end.max())) + 1
+
+
+def sum_at_junctions(links: pd.DataFrame, values: Floats) -> Floats:
+    """For each junction, the sum of a value over the link ends that meet there."""
+    return np.bincount(np.r_[links.start, links.end], np.r_[values, values])
+
+
+def junction_positions_m(links: pd.DataFrame) -> Floats:
+    positions_m = np.empty((junction_count(links), 2))
+    for junctions, vertex in ((links.start, 0), (links.end, -1)):
+        positions_m[junctions] = shapely.get_coordinates(shapely.get_point(links.geometry.to_numpy(), vertex))
+    return positions_m

@@ -1,0 +1,49 @@
+"""Fit the coefficients of flow and of heavy share."""
+
+from collections.abc import Collection
+
+import numpy as np
+from scipy.optimize import least_squares, minimize
+from scipy.special import expit, log_expit
+
+from quietside.arrays import Bools, Floats
+from quietside.traffic.classes import MAIN
+from quietside.traffic.flows import own_aadt, terms, through_share
+from training.traffic.survey import Survey
+
+HEAVY_TERMS = ("constant", *MAIN, "unclassified", "wide_density")
+_FLOW_RIDGE = 0.5
+_HEAVY_RIDGE = 0.02
+
+
+def fit_flow(survey: Survey, chosen: Bools, without: Collection[str] = ()) -> dict[str, float]:
+    """Least squares on the logarithm of the whole flow, own trips included, at the chosen counts."""
+    links, count = survey.crossed_links(), survey.crossings["count"].to_numpy()
+    predictors = {name: values for name, values in terms(links).items() if name not in without}
+    design = np.column_stack(list(predictors.values()))
+    own, share = own_aadt(links), through_share(links)
+    log_counted = np.log(survey.counts.counted_aadt.to_numpy())
+    is_constant = np.array([name == "constant" for name in predictors])
+
+    def residuals(coefficients: Floats) -> Floats:
+        errors = np.log(np.bincount(count, own + share * np.exp(design @ coefficients))) - log_counted
+        return np.r_[errors[chosen], np.sqrt(_FLOW_RIDGE) * coefficients * ~is_constant]
+
+    fitted = least_squares(residuals, is_constant * log_counted[chosen].mean()).x
+    return dict(zip(predictors, fitted.round(4).tolist(), strict=True))
+
+
+def fit_heavy(survey: Survey, chosen: Bools) -> dict[str, float]:
+    """A logistic fit, which leaves the mean share unbiased, at the chosen counts that tell heavy vehicles apart."""
+    chosen = chosen & survey.counts.counted_heavy_share.notna().to_numpy()
+    predictors, share = terms(survey.nearest_links()[chosen]), survey.counts.counted_heavy_share.to_numpy()[chosen]
+    design = np.column_stack([predictors[name] for name in HEAVY_TERMS])
+    ridge = _HEAVY_RIDGE * (np.array(HEAVY_TERMS) != "constant")
+
+    def loss(coefficients: Floats) -> tuple[float, Floats]:
+        odds = design @ coefficients
+        misfit = -(share @ log_expit(odds) + (1 - share) @ log_expit(-odds))
+        return misfit + ridge @ coefficients**2 / 2, (expit(odds) - share) @ design + ridge * coefficients
+
+    fitted = minimize(loss, np.zeros(len(HEAVY_TERMS)), jac=True).x
+    return dict(zip(HEAVY_TERMS, fitted.round(4).tolist(), strict=True))

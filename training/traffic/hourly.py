@@ -1,0 +1,49 @@
+"""Fit the daily profile of each vehicle category to Helsinki's hourly counts."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from quietside.arrays import Bools, Floats
+from training.traffic.scores import rms
+
+_CATEGORIES = (["cars", "vans", "motorcycles"], ["lorries", "buses"], ["articulated"])
+_HIGHWAY_NAMES = "VÄYLÄ|KEHÄ"  # radial and ring highways; the counts carry no road class
+_PERIODS = {"day": range(7, 19), "evening": range(19, 23), "night": [23, *range(7)]}
+
+
+def read_hourly(data_dir: Path) -> tuple[Floats, Bools]:
+    """Vehicles as [site, hour, category], without empty and repeated sites; and which sites are on a highway."""
+    table = pd.read_csv(data_dir / "traffic" / "helsinki_hourly.csv").sort_values(["id", "hour"])
+    vehicles = np.column_stack([table[columns].sum(axis=1) for columns in _CATEGORIES]).reshape(-1, 24, 3)
+    on_highway = table.road_name.str.contains(_HIGHWAY_NAMES).to_numpy()[::24]
+    distinct = np.unique(vehicles, axis=0, return_index=True)[1]
+    kept = distinct[vehicles[distinct].any(axis=(1, 2))]
+    return vehicles[kept].astype(float), on_highway[kept]
+
+
+def fit_hourly_shares(vehicles: Floats) -> list[list[float]]:
+    pooled = vehicles.sum(axis=0)
+    return (pooled / pooled.sum(axis=0)).round(5).tolist()
+
+
+def fit_category_3_share(vehicles: Floats, on_highway: Bools) -> dict[str, float]:
+    groups = {"highway": vehicles[on_highway], "street": vehicles[~on_highway]}
+    return {name: round(float(group[..., 2].sum() / group[..., 1:].sum()), 3) for name, group in groups.items()}
+
+
+def profile_errors_db(vehicles: Floats, on_highway: Bools) -> dict[str, dict[str, float]]:
+    """RMSE of 10 lg(a period's share of the day's flow), leaving out one site at a time."""
+    errors = {}
+    for period, hours in _PERIODS.items():
+        part, whole = vehicles[:, hours].sum(axis=(1, 2)), vehicles.sum(axis=(1, 2))
+        others = ~np.eye(len(whole), dtype=bool)
+        peers = others & (on_highway[:, None] == on_highway)
+        shares = {
+            "flat": len(hours) / 24,
+            "one_profile": (others @ part) / (others @ whole),
+            "two_profiles": (peers @ part) / (peers @ whole),
+        }
+        errors[period] = {name: rms(10 * np.log10(share * whole / part)) for name, share in shares.items()}
+    return errors
