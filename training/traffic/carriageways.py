@@ -29,7 +29,7 @@ def _place_and_heading(lines: Objects, points: Objects) -> tuple[Floats, Floats]
 def other_carriageway(roads: pd.DataFrame, road: Ints, points: Objects) -> Ints:
     """For points beside roads, the nearest line abreast that is drawn the other way with the same class; else -1.
 
-    The two must not differ in both name and number.
+    The two share a name (or have none) or a number, and are one-way or numbered: parallel side streets are no pair.
     """
     lines = roads.geometry.to_numpy()
     place, heading = _place_and_heading(lines[road], points)
@@ -40,7 +40,8 @@ def other_carriageway(roads: pd.DataFrame, road: Ints, points: Objects) -> Ints:
         for column in ("highway", "name", "ref")
     )
     alike = highway & (name | (ref & (roads.ref.to_numpy()[other] != ""))) & (other != road[point])
-    alike &= ~roads.roundabout.to_numpy()[other]
+    carriageway = ((roads.oneway | (roads.ref != "")) & ~roads.roundabout).to_numpy()
+    alike &= carriageway[other] & carriageway[road[point]]
     point, other = point[alike], other[alike]
     other_place, other_heading = _place_and_heading(lines[other], feet[point])
     offset_m = (other_place - place[point]) / heading[point]
@@ -61,7 +62,7 @@ class WithCarriageways(MapSource):
     def __init__(self, source: MapSource, roads: pd.DataFrame) -> None:
         self._source = source
         self.key, self.osm_date = f"{source.key}-carriageways", source.osm_date
-        numbered = roads[(roads.ref != "") & ~roads.roundabout]
+        numbered = roads[(roads.ref != "") & ~roads.roundabout].assign(oneway=False)
         points_m, road = points_along(numbered.geometry, 50.0)
         paired = other_carriageway(numbered, road, shapely.points(points_m)) >= 0
         mostly_paired = np.bincount(road, paired) > np.bincount(road) / 2

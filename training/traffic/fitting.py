@@ -1,7 +1,5 @@
 """Fit the coefficients of flow and of heavy share."""
 
-from collections.abc import Collection
-
 import numpy as np
 from scipy.optimize import least_squares, minimize
 from scipy.special import expit, log_expit
@@ -11,15 +9,15 @@ from quietside.traffic.classes import MAIN
 from quietside.traffic.flows import own_aadt, terms, through_share
 from training.traffic.survey import Survey
 
-HEAVY_TERMS = ("constant", *MAIN, "unclassified", "wide_density")
+HEAVY_TERMS = ("constant", *MAIN, "unclassified", "density_local")
 _FLOW_RIDGE = 0.5
 _HEAVY_RIDGE = 0.02
 
 
-def fit_flow(survey: Survey, chosen: Bools, without: Collection[str] = ()) -> dict[str, float]:
-    """Least squares on the logarithm of the whole flow, own trips included, at the chosen counts."""
+def fit_flow(survey: Survey, chosen: Bools) -> dict[str, float]:
+    """Fit the logarithm of the whole flow, own trips included. The loss is robust, as some counts are misplaced."""
     links, count = survey.crossed_links(), survey.crossings["count"].to_numpy()
-    predictors = {name: values for name, values in terms(links).items() if name not in without}
+    predictors = terms(links)
     design = np.column_stack(list(predictors.values()))
     own, share = own_aadt(links), through_share(links)
     log_counted = np.log(survey.counts.counted_aadt.to_numpy())
@@ -29,7 +27,7 @@ def fit_flow(survey: Survey, chosen: Bools, without: Collection[str] = ()) -> di
         errors = np.log(np.bincount(count, own + share * np.exp(design @ coefficients))) - log_counted
         return np.r_[errors[chosen], np.sqrt(_FLOW_RIDGE) * coefficients * ~is_constant]
 
-    fitted = least_squares(residuals, is_constant * log_counted[chosen].mean()).x
+    fitted = least_squares(residuals, is_constant * log_counted[chosen].mean(), loss="soft_l1").x
     return dict(zip(predictors, fitted.round(4).tolist(), strict=True))
 
 

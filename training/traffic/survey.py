@@ -1,6 +1,7 @@
 """The streets around every count, described cell by cell exactly as the product does it."""
 
 import hashlib
+import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,18 +10,21 @@ import numpy as np
 import pandas as pd
 import shapely
 
-import quietside
-from quietside.arrays import Objects
+from quietside.arrays import Ints, Objects
+from quietside.compiled import source_digest
+from quietside.osm import heights
 from quietside.osm.grid import Cell, cell_ids
 from quietside.osm.layers import BUILDINGS, ROADS
 from quietside.osm.source import MapSource
 from quietside.traffic.flows import assign_flows
+from quietside.traffic.links import sum_at_junctions
 from quietside.traffic.model import TrafficModel
 from quietside.traffic.streets import HALO_M, describe_streets
 from training.traffic.carriageways import WithCarriageways, other_carriageway
 from training.traffic.counts import Region
 
 REACH_M = 1500.0
+_NEAR_COUNT_M = 200.0
 _WHOLE_REGION_M = 60_000.0
 
 
@@ -50,6 +54,7 @@ class Survey:
 
 
 def join(surveys: list[Survey]) -> Survey:
+    """Several surveys as one."""
     counts, links, crossings = [], [], []
     count = link = junction = 0
     for part in surveys:
@@ -69,19 +74,22 @@ def count_points(counts: pd.DataFrame, cell: Cell) -> Objects:
     return shapely.points(*cell.to_metres(counts.lon.to_numpy(), counts.lat.to_numpy()))
 
 
-def nearest_line(lines: pd.Series, points: Objects) -> Objects:
+def nearest_line(lines: pd.Series, points: Objects) -> Ints:
     return shapely.STRtree(lines.to_numpy()).query_nearest(points, all_matches=False)[1]
 
 
 def buildings_around(source: MapSource, cell: Cell) -> pd.DataFrame:
     buildings = source.around(cell, BUILDINGS, REACH_M)
-    return buildings.assign(height_m=buildings.tagged_height_m.astype(float).fillna(9.0))
+    return buildings.assign(height_m=heights.estimate_heights_m(buildings))
 
 
 def _survey_cell(source: MapSource, cell: Cell, counts: pd.DataFrame) -> Survey:
     links = describe_streets(source, cell, source.around(cell, ROADS, HALO_M), buildings_around(source, cell))
-    links = links[shapely.intersects(links.geometry.to_numpy(), shapely.box(*cell.box_m(REACH_M)))]
     points = count_points(counts, cell)
+    # Slip roads and roundabouts take their flow from the links that they meet, so those stay too.
+    kept = shapely.dwithin(links.geometry.to_numpy(), shapely.multipoints(points), _NEAR_COUNT_M)
+    connecting = sum_at_junctions(links, links.slip | links.roundabout) > 0
+    links = links[kept | connecting[links.start] | connecting[links.end]]
     nearest = nearest_line(links.geometry, points)
     link = np.r_[nearest, other_carriageway(links, nearest, points)]
     crossings = pd.DataFrame({"count": np.tile(np.arange(len(counts)), 2), "link": link})
@@ -97,11 +105,13 @@ def _survey_cells(source: MapSource, region: Region, counts: pd.DataFrame) -> It
 
 def survey_region(source: MapSource, region: Region, counts: pd.DataFrame, work_dir: Path) -> Survey:
     """The survey of a region, kept in `work_dir` for as long as the map, the counts and the code stay the same."""
-    package = Path(quietside.__file__).parent
-    code = [*package.glob("osm/*.py"), *package.glob("traffic/*.py"), *Path(__file__).parent.glob("*.py")]
-    digest = hashlib.sha256(f"{source.key}{counts.to_csv()}".encode() + b"".join(map(Path.read_bytes, sorted(code))))
+    files = [heights.MODEL_PATH, Path(__file__), Path(inspect.getfile(WithCarriageways))]
+    inputs = [source.key, counts.to_csv(), source_digest(describe_streets.__module__), source_digest(heights.__name__)]
+    digest = hashlib.sha256("".join(inputs).encode() + b"".join(map(Path.read_bytes, files)))
     cached = work_dir / f"{region.name}-{digest.hexdigest()[:16]}.pickle"
     if not cached.is_file():
+        for stale in work_dir.glob(f"{region.name}-*.pickle"):
+            stale.unlink()
         draft = cached.with_suffix(".draft")
         pd.to_pickle(join(list(_survey_cells(source, region, counts))), draft)
         draft.replace(cached)

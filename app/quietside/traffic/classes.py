@@ -11,13 +11,13 @@ CLASS_OF = {
 
 CLASSES = pd.DataFrame.from_dict(
     {
-        "motorway": (90, 100, 120, 130, 2, 5000),
+        "motorway": (90, 100, 120, 130, 2.5, 5000),
         "trunk": (70, 60, 90, 130, 1.5, 3000),
         "primary": (50, 50, 80, 110, 1, 1500),
         "secondary": (45, 50, 80, 100, 1, 800),
         "tertiary": (40, 50, 70, 80, 1, 400),
-        "unclassified": (28, 40, 60, 70, 1, 100),
-        "residential": (22, 30, 40, 50, 1, 20),
+        "unclassified": (28, 40, 60, 70, 1, 0),
+        "residential": (22, 30, 40, 50, 1, 0),
         "living_street": (10, 15, 15, 30, 1, 0),
         "service": (10, 20, 30, 50, 1, 0),
     },

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from quietside.arrays import Bools, Floats, Ints
 from quietside.traffic.links import junction_count, sum_at_junctions
 
-_SLIP_SHARE = 0.2
+_SLIP_SHARE = 0.15
 
 
 def _groups(links: pd.DataFrame, chosen: Bools) -> Ints:
@@ -19,13 +19,13 @@ def _groups(links: pd.DataFrame, chosen: Bools) -> Ints:
 
 
 def _slip_aadt(links: pd.DataFrame, aadt: Floats, slip: Bools) -> Floats:
-    """A share of the mean (geometric) of the roads that each group of slip roads touches; `aadt` if it touches none."""
+    """A share of the geometric mean of the main roads that a group of slip roads touches, or else of its class."""
     start, end, share = links.start.to_numpy(), links.end.to_numpy(), links.road_share.to_numpy()
     group = _groups(links, slip)
     road = links.main.to_numpy() & ~slip
     roads = np.bincount(group, sum_at_junctions(links, road))[group[start]]
     log_sum = np.bincount(group, sum_at_junctions(links, road * np.log(aadt / share)))[group[end]]
-    return np.where(roads > 0, 2 * share * _SLIP_SHARE * np.exp(log_sum / np.maximum(roads, 1)), aadt)
+    return 2 * share * _SLIP_SHARE * np.where(roads > 0, np.exp(log_sum / np.maximum(roads, 1)), aadt / share)
 
 
 def join_up(links: pd.DataFrame, aadt: Floats, heavy_share: Floats) -> tuple[Floats, Floats]:

@@ -11,12 +11,15 @@ from quietside.traffic.links import points_along
 
 _PIXEL_M = 200.0
 _SPACING_M = 100.0
+_NEAR_M, _WIDE_M = 250.0, 1500.0
+# Were the area any smaller, a lone road that runs out of the map would look like a town.
+_LEAST_MAPPED_NEAR, _LEAST_MAPPED_WIDE = 0.7, 0.15
 
 
 def street_density_km_per_km2(
-    links: pd.DataFrame, box_m: Sequence[float], is_mapped: Callable[[Floats], Bools], scales_m: Sequence[float]
-) -> Floats:
-    """Length of street per area, as [link, scale], under Gaussian weights whose deviations are `scales_m`.
+    links: pd.DataFrame, box_m: Sequence[float], is_mapped: Callable[[Floats], Bools]
+) -> tuple[Floats, Floats]:
+    """Length of street per area near each link and in its wider district, under Gaussian weights.
 
     Only the mapped part of the box counts as area, so a town does not thin out towards the edge of an extract.
     """
@@ -28,12 +31,16 @@ def street_density_km_per_km2(
     is_street = (links.road_class != "service") & ~links.slip
     # One-way side streets are whole streets; one-way main roads are mostly carriageways.
     street_km = (is_street * np.where(links.main, links.road_share, 1) * links.length_m / 1000 / points_on).to_numpy()
-    length_km = np.histogram2d(*pixels.T, bins=shape, range=[(0, size) for size in shape], weights=street_km[link])[0]
+    length_km = np.histogramdd(pixels, [np.arange(size + 1) for size in shape], weights=street_km[link])[0]
     mapped = is_mapped(corner_m + (np.indices(shape).reshape(2, -1).T + 0.5) * _PIXEL_M).reshape(shape)
-    area_km2 = (mapped | (length_km > 0)) * (_PIXEL_M / 1000) ** 2
+    covered = np.where(mapped | (length_km > 0), 1.0, 0.0)
 
     def around_links(raster: Floats, scale_m: float) -> Floats:
         blurred = ndimage.gaussian_filter(raster, scale_m / _PIXEL_M, mode="constant")
-        return np.bincount(link, ndimage.map_coordinates(blurred, pixels.T - 0.5, order=1, mode="nearest"))
+        return np.bincount(link, ndimage.map_coordinates(blurred, pixels.T - 0.5, order=1, mode="nearest")) / points_on
 
-    return np.column_stack([around_links(length_km, m) / (around_links(area_km2, m) + 1e-12) for m in scales_m])
+    def density(scale_m: float, least_mapped: float) -> Floats:
+        area_km2 = np.maximum(around_links(covered, scale_m), least_mapped) * (_PIXEL_M / 1000) ** 2
+        return around_links(length_km, scale_m) / area_km2
+
+    return density(_NEAR_M, _LEAST_MAPPED_NEAR), density(_WIDE_M, _LEAST_MAPPED_WIDE)

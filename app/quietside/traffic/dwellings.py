@@ -1,4 +1,4 @@
-"""How many dwellings each link serves. Shops and workplaces count as the dwellings that would make as many trips."""
+"""How many dwellings each link serves. Flats and workplaces count as the houses that would make as many trips."""
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,13 @@ from quietside.arrays import Floats
 from quietside.osm.tags import STOREY_M
 from quietside.traffic.links import points_along
 
-_STREET_M_PER_DWELLING = 12.0
+_STREET_M_PER_DWELLING = 10.0
 _RURAL_FRONTAGE = 0.1
 _LEAST_FOOTPRINT_M2 = 35.0
-_HOUSE_FOOTPRINT_M2 = 300.0
-_HOUSE_STOREYS = 3
-_FLOOR_M2_PER_DWELLING = 120.0
-_OTHER_FOOTPRINT_M2_PER_DWELLING = 200.0
+_HOUSE_FOOTPRINT_M2 = 400.0
+_HOUSE_FLOOR_M2 = 400.0
+_FLOOR_M2_PER_DWELLING = 240.0  # two flats make the car trips of one house
+_OTHER_FOOTPRINT_M2_PER_DWELLING = 240.0
 _FARTHEST_STREET_M = 150.0
 _MAPPED_WITHIN_M = 80.0
 _SPACING_M = 20.0
@@ -35,9 +35,9 @@ def dwellings_by_length(links: pd.DataFrame) -> Floats:
 
 def _dwellings_in(buildings: pd.DataFrame) -> Floats:
     footprint_m2 = shapely.area(buildings.geometry.to_numpy())
-    storeys = np.maximum(1, buildings.height_m.to_numpy() // STOREY_M)
+    floor_m2 = footprint_m2 * np.maximum(1, buildings.height_m.to_numpy() // STOREY_M)
     use = buildings.use.to_numpy()
-    house_sized = (footprint_m2 <= _HOUSE_FOOTPRINT_M2) & (storeys <= _HOUSE_STOREYS)
+    house_sized = (footprint_m2 <= _HOUSE_FOOTPRINT_M2) & (floor_m2 <= _HOUSE_FLOOR_M2)
     return np.select(
         [
             (use == "outbuilding") | ((footprint_m2 < _LEAST_FOOTPRINT_M2) & (use != "house")),
@@ -45,7 +45,7 @@ def _dwellings_in(buildings: pd.DataFrame) -> Floats:
             house_sized & np.isin(use, ["house", "unknown"]),
         ],
         [0.0, footprint_m2 / _OTHER_FOOTPRINT_M2_PER_DWELLING, 1.0],
-        footprint_m2 * storeys / _FLOOR_M2_PER_DWELLING,
+        np.maximum(1, floor_m2 / _FLOOR_M2_PER_DWELLING),
     )
 
 
@@ -60,11 +60,11 @@ def dwellings_served(links: pd.DataFrame, buildings: pd.DataFrame) -> tuple[Floa
         return guess, np.zeros(len(links))
     points_m, line = points_along(links.geometry.iloc[fronted], _SPACING_M)
     link = fronted[line]
-    centres_m = shapely.get_coordinates(shapely.centroid(buildings.geometry.to_numpy()))
+    centres_m = shapely.bounds(buildings.geometry.to_numpy()).reshape(-1, 2, 2).mean(axis=1)
     distance_m, point = KDTree(points_m).query(centres_m, distance_upper_bound=_FARTHEST_STREET_M)
     served = np.isfinite(distance_m)
     dwellings, nearest = _dwellings_in(buildings)[served], link[point[served]]
     bare = np.isinf(KDTree(centres_m).query(points_m, distance_upper_bound=_MAPPED_WITHIN_M)[0])
     bare_share = np.bincount(link, bare, len(links)) / np.maximum(1, np.bincount(link, minlength=len(links)))
     mapped = np.bincount(nearest, dwellings, len(links))
-    return np.maximum(mapped, bare_share * guess), np.bincount(nearest, dwellings > 0, len(links))
+    return np.maximum(mapped, bare_share * guess), np.bincount(nearest, dwellings > 0, len(links)).astype(float)

@@ -16,9 +16,9 @@ _ESTIMATES = ("aadt", "heavy_share", "speed_kmh", "heavy_speed_kmh", "aadt_sd_db
 
 
 def estimate_traffic(source: MapSource, cell: Cell, buildings: pd.DataFrame, reach_m: float) -> pd.DataFrame:
-    """The links (pieces of ways between junctions) that come within `reach_m` of a cell, on its plane, in a fixed order.
+    """The links (pieces of ways between junctions) within `reach_m` of a cell, on its plane, in a fixed order.
 
-    `buildings` are those within the same reach, with `height_m`; there may be none. To the road's own columns are added:
+    `buildings` are those within the same reach, with `height_m`; there may be none. The road's own columns gain:
 
     - `oneway`; such a link's `geometry` and `nodes` run with the traffic;
     - `aadt`, vehicles a day on this line in both directions, and `aadt_sd_db`, the error to expect in 10 lg(aadt);

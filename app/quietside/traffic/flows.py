@@ -6,13 +6,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from quietside.arrays import Floats
+from quietside.arrays import Floats, Objects
 from quietside.traffic.classes import MAIN
 from quietside.traffic.connectors import join_up
 from quietside.traffic.model import TrafficModel
 
+ERROR_KINDS = ("local", "major", "collector")
 TRIPS_PER_DWELLING = 5.0
-_LEAST_AADT = 10.0
+_LEAST_AADT, _LEAST_SERVICE_AADT = 25.0, 10.0
+_GREATEST_OWN_AADT = 6000.0
+_SHORTCUT_TRIPS = 300.0
+_DENSEST_KM_PER_KM2 = 12.0  # the counts reach no further
+_LANE_EXPONENT = 0.5  # assumed: too few counted roads have their lanes tagged
 _OWN_HEAVY_SHARE = 0.015
 _BUS_AADT, _BUS_HEAVY_SHARE = 200.0, 0.9
 
@@ -20,11 +25,21 @@ _BUS_AADT, _BUS_HEAVY_SHARE = 200.0, 0.9
 def terms(links: pd.DataFrame) -> dict[str, Floats]:
     """The predictors of through traffic, for the whole road that a link is part of."""
     road_class = links.road_class.to_numpy()
+    is_a = {name: (road_class == name).astype(float) for name in (*MAIN, "unclassified")}
+    local = ~links.main.to_numpy()
+    trips, density = (
+        np.log1p(links.trips.to_numpy() / 10),
+        np.log(np.minimum(links.density.to_numpy(), _DENSEST_KM_PER_KM2) + 0.5),
+    )
     return {
         "constant": np.ones(len(links)),
-        **{name: (road_class == name).astype(float) for name in (*MAIN, "unclassified")},
-        "trips_300s": np.log1p(links.trips_300s.to_numpy() / 10),
-        "wide_density": np.log(links.wide_density.to_numpy() + 0.5),
+        **is_a,
+        "trips_arterial": trips * (is_a["primary"] + is_a["secondary"]),
+        "trips_tertiary": trips * is_a["tertiary"],
+        "trips_local": trips * (local & ~links.for_access.to_numpy()),
+        "density_tertiary": density * is_a["tertiary"],
+        "density_local": density * local,
+        "expressway": links.expressway.to_numpy(),
     }
 
 
@@ -34,19 +49,25 @@ def _weighted_sum(predictors: Mapping[str, Floats], coefficients: Mapping[str, f
 
 def own_aadt(links: pd.DataFrame) -> Floats:
     """The flow that needs no fit: buses on a bus road, and elsewhere the trips of the dwellings behind a link."""
-    trips = np.maximum(_LEAST_AADT, TRIPS_PER_DWELLING * links.dwellings_behind)
+    least = np.where(links.road_class == "service", _LEAST_SERVICE_AADT, _LEAST_AADT * links.road_share)
+    trips = np.clip(TRIPS_PER_DWELLING * links.dwellings_behind.to_numpy(), least, _GREATEST_OWN_AADT)
     return np.where(links.access == "bus", _BUS_AADT * links.road_share, trips)
 
 
 def through_share(links: pd.DataFrame) -> Floats:
-    """The share of its road's fitted through traffic that a link carries."""
-    return (links.road_share * ~links.dead_end).to_numpy()
+    """How much of the fitted through traffic of a usual road a link carries.
+
+    Counters stand on the busy side streets, so an access street gets that traffic only as far as routes use it.
+    """
+    trips = links.trips * links.road_share
+    shortcut = ~links.dead_end * trips / (trips + _SHORTCUT_TRIPS)
+    return (links.road_share * shortcut.where(links.for_access, links.lane_ratio**_LANE_EXPONENT)).to_numpy()
 
 
-def error_kind(links: pd.DataFrame) -> Floats:
-    """The groups of road for which an error is stated."""
+def error_kind(links: pd.DataFrame) -> Objects:
+    """Which of `ERROR_KINDS` each link is."""
     major = links.road_class.isin(["motorway", "trunk", "primary"])
-    return np.select([~links.main | links.slip, major], ["local", "major"], "collector")
+    return np.select([~links.main | links.slip, major], ERROR_KINDS[:2], ERROR_KINDS[2])
 
 
 def assign_flows(links: pd.DataFrame, model: TrafficModel) -> pd.DataFrame:

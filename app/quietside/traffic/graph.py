@@ -26,14 +26,14 @@ def street_graph(links: pd.DataFrame, usable: Bools) -> nx.DiGraph:
 
 
 def merge_exits(links: pd.DataFrame, exits: Bools) -> tuple[pd.DataFrame, int]:
-    """The links made two-way, with all the junctions marked in `exits` (one at least) joined into one; and that one."""
+    """The links with all the junctions marked in `exits` (one at least) joined into one; and that one."""
     outside = int(np.argmax(exits))
     merged = np.where(exits, outside, np.arange(len(exits)))
-    return links.assign(start=merged[links.start], end=merged[links.end], oneway=False), outside
+    return links.assign(start=merged[links.start], end=merged[links.end]), outside
 
 
 def dead_ends(links: pd.DataFrame, usable: Bools, exits: Bools) -> Bools:
-    """The links that lie on no route from one exit to another: culs-de-sac, and all that hangs from a single junction."""
+    """The links on no route from one exit to another: culs-de-sac, and all that hangs from a single junction."""
     start, end = links.start.to_numpy(), links.end.to_numpy()
     outside = -1
     graph = nx.Graph(np.column_stack([start, end])[usable].tolist())

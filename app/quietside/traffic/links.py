@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import ArrayLike
 
 from quietside.arrays import Floats, Ints
 from quietside.traffic.classes import CLASS_OF, MAIN
@@ -61,9 +62,9 @@ def junction_count(links: pd.DataFrame) -> int:
     return int(max(links.start.max(), links.end.max())) + 1
 
 
-def sum_at_junctions(links: pd.DataFrame, values: Floats) -> Floats:
+def sum_at_junctions(links: pd.DataFrame, values: ArrayLike) -> Floats:
     """For each junction, the sum of a value over the link ends that meet there."""
-    return np.bincount(np.r_[links.start, links.end], np.r_[values, values])
+    return np.bincount(np.r_[links.start, links.end], np.r_[values, values]).astype(float)
 
 
 def junction_positions_m(links: pd.DataFrame) -> Floats:

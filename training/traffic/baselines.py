@@ -1,0 +1,35 @@
+"""What the model has to beat: least squares on the class and the plain betweenness of the nearest road."""
+
+import numpy as np
+import pandas as pd
+
+from quietside.arrays import Bools, Floats
+from quietside.osm.source import MapSource
+from quietside.traffic.betweenness import link_betweenness
+from quietside.traffic.graph import street_graph
+from quietside.traffic.links import split_into_links
+from training.traffic.counts import Region
+from training.traffic.survey import count_points, nearest_line, whole_map
+
+_LIMIT_S = 300
+BASELINES = ("constant", "class", "class_and_betweenness")
+
+
+def baseline_columns(source: MapSource, region: Region, counts: pd.DataFrame) -> pd.DataFrame:
+    """The class and the betweenness of the road nearest to each count, on the region's whole map as it comes."""
+    links = split_into_links(whole_map(source, region))
+    graph = street_graph(links, np.ones(len(links), bool))
+    pairs = link_betweenness(graph, len(links), np.ones(len(graph)), np.ones(len(graph)), _LIMIT_S)
+    nearest = nearest_line(links.geometry, count_points(counts, region.centre))
+    return pd.DataFrame({"road_class": links.road_class.to_numpy()[nearest], "pairs": pairs[nearest]})
+
+
+def predict_baseline(name: str, columns: pd.DataFrame, counted: Floats, train: Bools) -> Floats:
+    """A baseline's value at every count, fitted where `train` is set. A class never seen counts as residential."""
+    design = [np.ones(len(columns))]
+    if name != "constant":
+        design += [columns.road_class == other for other in sorted({*columns.road_class[train]} - {"residential"})]
+    if name == "class_and_betweenness":
+        design.append(np.log1p(columns.pairs))
+    matrix = np.column_stack(design)
+    return matrix @ np.linalg.lstsq(matrix[train], counted[train])[0]

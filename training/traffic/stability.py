@@ -1,0 +1,92 @@
+"""Checks that need no counts: how flows change when the map is cut or the cell changes, and how speeds are guessed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from quietside.arrays import Floats
+from quietside.osm.grid import Cell
+from quietside.osm.layers import ROADS, Layer
+from quietside.osm.source import MapSource
+from quietside.osm.store import StoredFeature
+from quietside.traffic.flows import assign_flows, own_aadt
+from quietside.traffic.model import TrafficModel
+from quietside.traffic.speeds import speeds_kmh
+from quietside.traffic.streets import HALO_M, describe_streets
+from training.cities import City
+from training.traffic.scores import level_db, rms
+from training.traffic.survey import buildings_around
+
+CITIES = ("aachen", "queens", "phoenix_sun_city", "reisterstown", "liechtenstein", "lauf")
+_CUT_SQUARE_M = 1400.0
+
+
+class _Cut(MapSource):
+    """A map cut to a box of degrees, with the ways that cross its edge kept whole."""
+
+    def __init__(self, source: MapSource, box: shapely.Polygon) -> None:
+        self._source, self._box = source, box
+
+    def stored(self, layer: Layer, cells: Sequence[int]) -> list[StoredFeature]:
+        rows = self._source.stored(layer, cells)
+        inside = shapely.intersects(shapely.from_wkb([row[2] for row in rows]), self._box)
+        return [rows[index] for index in np.flatnonzero(inside)]
+
+    def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
+        return self._source.edge_m(cell, lon, lat) * shapely.contains_xy(self._box, lon, lat)
+
+
+def _links_in(box: shapely.Polygon, source: MapSource, cell: Cell, model: TrafficModel) -> pd.DataFrame:
+    """The links inside a box of degrees, indexed by their way and their first two nodes."""
+    roads = source.around(cell, ROADS, HALO_M)
+    links = assign_flows(describe_streets(source, cell, roads, buildings_around(source, cell)), model)
+    links.index = pd.Index([f"{way}{nodes[:2]}" for way, nodes in zip(links.osm_id, links.nodes, strict=True)])
+    inside = shapely.within(links.geometry.to_numpy(), cell.project(box))
+    return links[inside & ~links.index.duplicated() & (links.road_class != "service")]
+
+
+def _change_db(before: pd.DataFrame, after: pd.DataFrame) -> dict[str, float]:
+    change = (level_db(after.aadt) - pd.Series(level_db(before.aadt), before.index).reindex(after.index)).dropna()
+    return {"rms": rms(change), "bias": change.mean()}
+
+
+def _hidden_speed_errors_kmh(links: pd.DataFrame) -> pd.DataFrame:
+    """Errors at tagged links when every second way loses its tag and when all do; and the true speed."""
+    true_kmh = speeds_kmh(links)[0]
+    hidden = pd.factorize(links.osm_id)[0] % 2 == 0
+    errors = {
+        "borrowed": speeds_kmh(links.assign(maxspeed_kmh=links.maxspeed_kmh.mask(hidden)))[0] - true_kmh,
+        "default": speeds_kmh(links.assign(maxspeed_kmh=np.nan))[0] - true_kmh,
+        "true": true_kmh,
+    }
+    return pd.DataFrame(errors)[hidden & links.maxspeed_kmh.notna().to_numpy()]
+
+
+def check_stability(cities: list[City], model: TrafficModel) -> dict[str, Any]:
+    """Figures for the cell of each city that holds the most roads."""
+    figures, speed_errors = {}, []
+    for city in cities:
+        source = city.open()
+        cell = max(city.cells(), key=lambda cell: len(source.stored(ROADS, [cell.id])))
+        square = cell.unproject(shapely.box(*np.array([-1, -1, 1, 1]) * _CUT_SQUARE_M / 2))
+        whole_cell = shapely.box(*cell.bounds)
+        links = _links_in(whole_cell, source, cell, model)
+        residential = links[links.highway == "residential"]
+        figures[city.name] = {
+            "residential_aadt": residential.aadt.median(),
+            "residential_own_aadt": np.median(own_aadt(residential)),
+            "cut_db": _change_db(links, _links_in(square, _Cut(source, square), cell, model)),
+            "next_cell_db": _change_db(links, _links_in(_east_half(cell), source, Cell(cell.id + 1), model)),
+        }
+        speed_errors.append(_hidden_speed_errors_kmh(links))
+    errors = pd.concat(speed_errors)
+    speeds = {"constant": errors.true.std(), "default": rms(errors.default), "borrowed": rms(errors.borrowed)}
+    return {"cities": figures, "speed_rmse_kmh": speeds | {"links": len(errors)}}
+
+
+def _east_half(cell: Cell) -> shapely.Polygon:
+    west, south, east, north = cell.bounds
+    return shapely.box((west + east) / 2, south, east, north)
