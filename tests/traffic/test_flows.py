@@ -32,11 +32,14 @@ def test_a_cul_de_sac_of_ten_houses_carries_their_trips(sketch):
 
 
 def test_a_street_without_mapped_buildings_is_taken_to_have_houses(sketch):
-    assert 40 < with_close(sketch(), 0).traffic().query("name == 'Close'").aadt.item() < 100
+    drawing = town(sketch()).way((0, 400), (100, 400), (200, 400), highway="residential")
+    links = drawing.way((100, 400), (100, 270), highway="residential", name="Close").traffic()
+    assert links.query("name == 'Close'").aadt.item() == pytest.approx(65, rel=0.01)
 
 
 def test_a_street_carries_the_trips_of_the_streets_behind_it(sketch):
     drawing = with_close(sketch(), 10).way((0, 130), (0, 200), (0, 400), highway="residential", name="Behind")
+    drawing.house(10, 390)
     aadt = drawing.traffic().groupby("name").aadt.max()
     assert aadt["Close"] == pytest.approx(50 + aadt["Behind"])
 
@@ -61,6 +64,11 @@ def test_busier_classes_carry_more(sketch, crossing):
 def test_a_main_road_keeps_its_flow_up_to_the_edge_of_the_map(sketch):
     aadt = town(sketch()).traffic().query("highway == 'primary'").aadt
     assert aadt.min() > 0.7 * aadt.max()
+
+
+def test_a_side_street_that_leaves_the_map_is_no_cul_de_sac(sketch):
+    drawing = with_close(sketch(), 10).way((0, 130), (0, 600), highway="residential", name="Leaving")
+    assert drawing.traffic().query("name == 'Leaving'").aadt.item() > 1.3 * 5 * 47
 
 
 def test_a_cut_motorway_its_tunnel_and_its_slip_road_carry_traffic(sketch):

@@ -5,7 +5,7 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from quietside.arrays import Floats
+from quietside.arrays import Bools, Floats
 from quietside.osm.tags import STOREY_M
 from quietside.traffic.links import points_along
 
@@ -49,6 +49,14 @@ def _dwellings_in(buildings: pd.DataFrame) -> Floats:
     )
 
 
+def _centres_m(buildings: pd.DataFrame) -> Floats:
+    return shapely.bounds(buildings.geometry.to_numpy()).reshape(-1, 2, 2).mean(axis=1)
+
+
+def far_from_buildings(points_m: Floats, buildings: pd.DataFrame) -> Bools:
+    return np.isinf(KDTree(_centres_m(buildings)).query(points_m, distance_upper_bound=_MAPPED_WITHIN_M)[0])
+
+
 def dwellings_served(links: pd.DataFrame, buildings: pd.DataFrame) -> tuple[Floats, Floats]:
     """The dwellings and the number of mapped buildings that are nearest to each link.
 
@@ -60,11 +68,10 @@ def dwellings_served(links: pd.DataFrame, buildings: pd.DataFrame) -> tuple[Floa
         return guess, np.zeros(len(links))
     points_m, line = points_along(links.geometry.iloc[fronted], _SPACING_M)
     link = fronted[line]
-    centres_m = shapely.bounds(buildings.geometry.to_numpy()).reshape(-1, 2, 2).mean(axis=1)
-    distance_m, point = KDTree(points_m).query(centres_m, distance_upper_bound=_FARTHEST_STREET_M)
+    distance_m, point = KDTree(points_m).query(_centres_m(buildings), distance_upper_bound=_FARTHEST_STREET_M)
     served = np.isfinite(distance_m)
     dwellings, nearest = _dwellings_in(buildings)[served], link[point[served]]
-    bare = np.isinf(KDTree(centres_m).query(points_m, distance_upper_bound=_MAPPED_WITHIN_M)[0])
+    bare = far_from_buildings(points_m, buildings)
     bare_share = np.bincount(link, bare, len(links)) / np.maximum(1, np.bincount(link, minlength=len(links)))
     mapped = np.bincount(nearest, dwellings, len(links))
     return np.maximum(mapped, bare_share * guess), np.bincount(nearest, dwellings > 0, len(links)).astype(float)

@@ -10,7 +10,7 @@ from quietside.osm.source import MapSource
 from quietside.traffic.betweenness import link_betweenness
 from quietside.traffic.classes import assumed
 from quietside.traffic.density import street_density_km_per_km2
-from quietside.traffic.dwellings import dwellings_by_length, dwellings_served
+from quietside.traffic.dwellings import dwellings_by_length, dwellings_served, far_from_buildings
 from quietside.traffic.graph import dead_ends, merge_exits, street_graph
 from quietside.traffic.links import junction_positions_m, split_into_links, sum_at_junctions
 from quietside.traffic.smoothing import smooth_along_roads
@@ -84,9 +84,14 @@ def describe_streets(source: MapSource, cell: Cell, roads: pd.DataFrame, buildin
 
     open_to_all = ((links.access == "public") & (links.road_class != "service")).to_numpy()
     links["for_access"] = ~(links.main | (open_to_all & (links.road_class == "unclassified")))
-    exits = sum_at_junctions(links, links.main) > 0
-    # A main road that just stops is taken to go on beyond the data.
-    cut_ends = exits & (sum_at_junctions(links, open_to_all) == 1)
+    on_main_road = sum_at_junctions(links, links.main) > 0
+    # A main road that just stops goes on beyond the data. A side street does if it runs out of the data and past the
+    # last buildings; with no buildings at all, the edge is too vague to tell such a street from a cul-de-sac.
+    cut_ends = sum_at_junctions(links, open_to_all) == 1
+    doubtful = np.flatnonzero(cut_ends & ~on_main_road)
+    ends_m = junction_positions_m(links)[doubtful]
+    cut_ends[doubtful] = ~is_mapped(ends_m) & far_from_buildings(ends_m, buildings) & (len(buildings) > 0)
+    exits = on_main_road | cut_ends
 
     dwellings, building_count = dwellings_served(links, buildings)
     lane_ratio = links.lanes / (2 * links.road_share * assumed(links, "lanes_each_way"))
