@@ -1,12 +1,12 @@
 """The decorator for hot loops.
 
 Numba's disk cache notices a change only in the file that defines a kernel, not in the kernels and constants that it
-takes from other files, so an upgrade could keep running old physics. Each subpackage therefore caches under a hash of
-all its source, and a kernel may use only kernels and constants of its own subpackage.
+takes from other files, so an upgrade could keep running old physics. Each module therefore caches under a hash of its
+source and of everything that it imports from this package.
 """
 
 import hashlib
-import inspect
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -17,20 +17,30 @@ from platformdirs import user_cache_path
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^from (quietside[\w.]*) import (.*)", re.MULTILINE)
+
 # Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
 @cache
-def _cache_directory(subpackage: Path) -> Path:
-    sources = [Path(__file__), *sorted(subpackage.glob("*.py"))]
-    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    return user_cache_path("quietside") / f"{subpackage.name}-{digest[:16]}"
+def source_digest(module: str) -> str:
+    """A hash of a module of this package and of all that it imports from the package."""
+    sources: dict[str, bytes] = {}
+    pending = [module, __name__]
+    while pending:
+        path = _PACKAGE.parent.joinpath(*(name := pending.pop()).split(".")).with_suffix(".py")
+        if name not in sources and path.is_file():
+            sources[name] = path.read_bytes()
+            for origin, names in _IMPORT.findall(sources[name].decode()):
+                pending += [origin, *(f"{origin}.{member}" for member in re.findall(r"\w+", names))]
+    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:16]
 
 
 def _compile(function: Kernel, **options: Any) -> Kernel:
     outer_directory = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_directory(Path(inspect.getfile(function)).parent))
+    numba.config.CACHE_DIR = str(user_cache_path("quietside") / source_digest(function.__module__))
     try:
         return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
     finally:
@@ -44,4 +54,4 @@ def compiled(function: Kernel) -> Kernel:
 
 def compiled_inner(function: Kernel) -> Kernel:
     """Compile a kernel that allocates no array, without the reference counting that would dominate its calls."""
-    return _compile(function, _nrt=False)
+    return _compile(function, _nrt=False, forceinline=True)

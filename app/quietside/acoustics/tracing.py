@@ -1,0 +1,62 @@
+"""Find all paths from the roads to a receiver."""
+
+import numpy as np
+
+from quietside.acoustics.arrivals import Arrivals, Effort, Receiver
+from quietside.acoustics.ground import BANDS
+from quietside.acoustics.path import new_scratch
+from quietside.acoustics.point_sources import trace_point_sources
+from quietside.acoustics.profile import NONE, RECEIVER, set_point
+from quietside.acoustics.rays import trace_rays
+from quietside.acoustics.world import World
+from quietside.compiled import compiled
+
+RANGE_M = 2500.0
+NEAR_M = 500.0
+"""Vehicles are followed one by one on roads within this distance. Farther roads are a steady background."""
+
+FULL_EFFORT = Effort(
+    range_m=RANGE_M,
+    point_range_m=NEAR_M,
+    sources_per_distance=16.0,
+    rays=360,
+    max_order=100,
+    max_canyons=100,
+    branch_range_m=200.0,
+    minor_importance=1.0,
+    least_sine=0.05,
+    ground_step=0.01,
+)
+
+
+@compiled
+def trace(world: World, receiver: Receiver, effort: Effort, seed: int) -> Arrivals:
+    """The paths to a receiver outside all buildings. The same seed gives the same paths."""
+    scratch = new_scratch()
+    set_point(scratch.profile, RECEIVER, (0.0, 0.0, 0.0, 0.0), receiver.height_m, NONE)
+    capacity = 8 * int(effort.point_range_m) + 256 * effort.rays + 64
+    while True:
+        found = Arrivals(
+            0,
+            np.empty(capacity, np.int32),
+            np.empty(capacity, np.float32),
+            np.empty(capacity, np.float32),
+            np.empty(capacity, np.uint8),
+            np.empty(capacity, np.bool_),
+            np.empty((capacity, 2, BANDS), np.float32),
+            np.empty((effort.rays, 2), np.float32),
+        )
+        direct = trace_point_sources(world, scratch, effort, receiver, found)
+        count = trace_rays(world, scratch, effort, receiver, seed, found, direct)
+        if count <= capacity:
+            return Arrivals(
+                direct,
+                found.piece[:count],
+                found.length_m[:count],
+                found.distance_m[:count],
+                found.order[:count],
+                found.screened[:count],
+                found.gain[:count],
+                found.horizon,
+            )
+        capacity = count

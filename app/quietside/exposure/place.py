@@ -1,0 +1,67 @@
+"""A scene with the indexes that find a receiver's building and its flags."""
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from quietside.arrays import Bools, Floats, Ints
+from quietside.exposure.scene import Scene, unpack
+from quietside.osm.grid import Cell
+
+SNAP_M = 30.0
+OTHER_SOURCE_REACH_M = {"railway": 200.0, "tram": 50.0, "airport": 1500.0}
+
+_SMALLEST_DWELLING_M2 = 20.0
+_SPARSE_REACH_M = 250.0
+_SPARSE_LEAST_POINTS = 10
+
+
+class Place:
+    """Read-only, so threads may share it."""
+
+    def __init__(self, cell: Cell, scene: Scene) -> None:
+        self.cell = cell
+        self.scene = scene
+        self.footprints = unpack(scene.buildings.wkb)
+        use, area_m2 = scene.buildings.use, shapely.area(self.footprints)
+        small = (use == "unknown") & (area_m2 < _SMALLEST_DWELLING_M2)
+        habitable = (use != "outbuilding") & ~small
+        self._area_m2 = area_m2
+        self.all_buildings = shapely.STRtree(self.footprints)
+        self._habitable = shapely.STRtree(np.where(habitable, self.footprints, None))
+        self.is_dwelling = habitable & (use != "other")
+        self._dwellings = shapely.STRtree(np.where(self.is_dwelling, self.footprints, None))
+        others = unpack(scene.context.other_source_wkb)
+        self._others = {
+            kind: shapely.STRtree(others[scene.context.other_source_kind == kind]) for kind in OTHER_SOURCE_REACH_M
+        }
+        self._streets = KDTree(scene.context.street_points)
+
+    def find_buildings(self, points: Floats) -> tuple[Ints, Floats]:
+        """The building of each point, or -1, and the point moved onto it.
+
+        A point belongs to the smallest building that holds it, sheds and garages apart, else to the nearest dwelling.
+        """
+        places = shapely.points(points)
+        building, moved = np.full(len(points), -1), points.copy()
+        point, holder = self._habitable.query(places, predicate="intersects")
+        largest_first = np.lexsort((holder, -self._area_m2[holder]))
+        building[point[largest_first]] = holder[largest_first]
+        outside = np.flatnonzero(building < 0)
+        point, nearest = self._dwellings.query_nearest(places[outside], max_distance=SNAP_M)
+        in_order = np.argsort(nearest)
+        building[outside[point[in_order]]] = nearest[in_order]
+        snapped = outside[building[outside] >= 0]
+        links = shapely.shortest_line(self.footprints[building[snapped]], places[snapped])
+        moved[snapped] = shapely.get_coordinates(links)[::2]
+        return building, moved
+
+    def context_flags(self, points: Floats) -> dict[str, Bools]:
+        places, rows = shapely.points(points), np.arange(len(points))
+        is_built = self.scene.context.street_is_built
+        streets = self._streets.query_ball_point(points, _SPARSE_REACH_M)
+        sparse = [len(near) >= _SPARSE_LEAST_POINTS and is_built[near].mean() < 0.5 for near in streets]
+        return {"sparse_buildings": np.array(sparse, bool)} | {
+            f"near_{kind}": np.isin(rows, self._others[kind].query_nearest(places, max_distance=reach_m)[0])
+            for kind, reach_m in OTHER_SOURCE_REACH_M.items()
+        }

@@ -1,0 +1,84 @@
+"""Keep built scenes in memory and on disk."""
+
+import hashlib
+import os
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, get_type_hints
+from zipfile import BadZipFile
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from quietside.bundled import MODELS_DIR
+from quietside.compiled import source_digest
+from quietside.exposure.overrides import NO_OVERRIDES, Overrides
+from quietside.exposure.place import Place
+from quietside.exposure.scene import Scene, build_scene
+from quietside.osm.grid import Cell
+from quietside.osm.source import MapSource
+
+DISK_LIMIT_BYTES = 4 * 2**30
+_IN_MEMORY = 8
+
+
+@cache
+def scene_version() -> str:
+    """Changes with the code and the fitted figures that go into a scene."""
+    fitted = b"".join((MODELS_DIR / name).read_bytes() for name in ("heights.json", "traffic.json"))
+    return hashlib.sha256(source_digest(Scene.__module__).encode() + fitted).hexdigest()[:16]
+
+
+def flatten(record: Any, prefix: str = "") -> dict[str, Any]:
+    """The arrays of nested named tuples, under dotted names."""
+    arrays = {}
+    for field, value in record._asdict().items():
+        arrays |= flatten(value, f"{prefix}{field}.") if isinstance(value, tuple) else {prefix + field: value}
+    return arrays
+
+
+def unflatten(kind: Any, arrays: Any, prefix: str = "") -> Any:
+    fields = []
+    for field, hint in get_type_hints(kind).items():
+        value = unflatten(hint, arrays, f"{prefix}{field}.") if hasattr(hint, "_fields") else arrays[prefix + field]
+        fields.append(value.item() if hint in (int, float) else value)
+    return kind(*fields)
+
+
+class SceneCache:
+    """Threads that ask for one scene at once share one build. The disk copy is dropped when it is the least used."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._directory = data_dir / "cache" / "scenes"
+        memory: LRUCache[Any, Place] = LRUCache(_IN_MEMORY)
+        self._remembered = cached(memory, key=self._path, condition=threading.Condition())(self._load_or_build)
+
+    def place(self, source: MapSource, cell: Cell, overrides: Overrides = NO_OVERRIDES) -> Place:
+        return self._remembered(source, cell, overrides)
+
+    def _path(self, source: MapSource, cell: Cell, overrides: Overrides) -> Path:
+        return self._directory / f"{source.key}-{cell.id}-{scene_version()}{overrides.key}.npz"
+
+    def _load_or_build(self, source: MapSource, cell: Cell, overrides: Overrides) -> Place:
+        path = self._path(source, cell, overrides)
+        with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(path) as arrays:
+            os.utime(path)
+            return Place(cell, unflatten(Scene, arrays))
+        scene = build_scene(source, cell, overrides)
+        with suppress(OSError):  # a full disk only costs time
+            self._store(path, scene)
+        return Place(cell, scene)
+
+    def _store(self, path: Path, scene: Scene) -> None:
+        self._directory.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=self._directory) as scratch:
+            np.savez(draft := Path(scratch, path.name), **flatten(scene))
+            draft.replace(path)
+        total_bytes = 0
+        for stored in sorted(self._directory.glob("*.npz"), key=lambda file: -file.stat().st_mtime):
+            total_bytes += stored.stat().st_size
+            if total_bytes > DISK_LIMIT_BYTES:
+                stored.unlink()

@@ -1,0 +1,95 @@
+"""The published CNOSSOS-EU cases, through the same kernels that answer users."""
+
+import json
+
+import numpy as np
+import pytest
+import shapely
+
+from quietside.acoustics.air import absorption_db_per_km
+from quietside.acoustics.arrivals import Receiver
+from quietside.acoustics.emission import vehicle_power_db, vehicles_per_metre
+from quietside.acoustics.ground import uniform_ground
+from quietside.acoustics.outlines import outline_segments, paint_areas, wall_rows
+from quietside.acoustics.tracing import FULL_EFFORT, trace
+from quietside.acoustics.world import build_world
+from quietside.indicators.bands import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ
+from quietside.indicators.levels import to_db, to_energy
+
+CASES = [1, 2, 3, 4, 7, 8, 10, 11, 12, 14, 15, 25, 26, 28]
+
+
+@pytest.mark.parametrize("index", range(29))
+def test_emission_case(shared_data, index):
+    case = json.loads((shared_data / "cases/road_emission.json").read_text())[index]
+    power = sum(
+        to_energy(
+            vehicle_power_db(
+                category,
+                case["speed_kmh"][category],
+                case["surface"],
+                case["junction_type"],
+                case["junction_distance_m"],
+                temperature_c=case["temperature_c"],
+                slope_percent=case["slope_percent"],
+                studded_share=case["studded_fraction"] * case["studded_months"] / 12,
+                edition=int(case["tables"]),
+            )
+        )
+        * vehicles_per_metre(flow, case["speed_kmh"][category])
+        for category, flow in case["flow_veh_per_h"].items()
+        if flow
+    )
+    bands = np.isin(OCTAVES_HZ, case["frequencies_hz"])
+    assert to_db(power)[bands] == pytest.approx(case["expected_lw_per_m_db"], abs=case["tolerance_db"])
+
+
+@pytest.mark.parametrize(("category", "expected_db"), [("1", [92.5, 98.4, 104.9]), ("3", [104.4, 107.2, 111.5])])
+def test_the_2021_tables_are_the_default(category, expected_db):
+    power_db = vehicle_power_db(category, [30, 50, 80], temperature_c=20)
+    assert to_db(to_energy(power_db + OCTAVE_A_WEIGHTING_DB).sum(axis=1)) == pytest.approx(expected_db, abs=0.06)
+
+
+def test_air_absorption_matches_iso_9613():
+    expected = [0.12, 0.41, 1.04, 1.93, 3.66, 9.66, 32.77, 116.88]
+    assert absorption_db_per_km(10, 70) == pytest.approx(expected, abs=0.01)
+
+
+def world_of(case):
+    """The point source is a piece of road 10 cm long."""
+    ground = uniform_ground((-50, -300, 1100, 300), case["default_G"])
+    zones = case["ground_zones"]
+    paint_areas(ground, np.array([shapely.Polygon(z["polygon"]) for z in zones], object), [z["G"] for z in zones])
+    obstacles = case["buildings"] + case["walls"]
+    reflectance = [1 - np.array(obstacle["absorption"] or [1.0] * 8) for obstacle in obstacles] or [np.zeros(8)]
+    walls = [np.empty((0, 8))]
+    for material, obstacle in enumerate(obstacles):
+        if "footprint" in obstacle:
+            segments, _ = outline_segments(np.array([shapely.Polygon(obstacle["footprint"])]))
+            walls.append(wall_rows(segments, np.full(len(segments), obstacle["height"]), solid=True, material=material))
+        else:
+            (x0, y0, z0), (x1, y1, z1) = obstacle["top"]
+            walls.append([[x0, y0, x1, y1, z0, z1, 0, material]])
+    x, y, z = case["source"]
+    air = absorption_db_per_km(case["temperature_c"], case["humidity_percent"])
+    world = build_world(np.vstack(walls), reflectance, np.array([[x, y - 0.05, x, y + 0.05, z, 1e9]]), ground, air)
+    under_source = [zone["G"] for zone in zones if shapely.Polygon(zone["polygon"]).contains(shapely.Point(x, y))]
+    return world, float([*under_source, case["default_G"]][0])
+
+
+@pytest.mark.parametrize("number", CASES)
+def test_propagation_case(shared_data, number):
+    case = json.loads((shared_data / f"cases/TC{number:02}.json").read_text())
+    world, g_source = world_of(case)
+    order = case["reflection_order"]
+    effort = FULL_EFFORT._replace(
+        point_range_m=2000.0, rays=20_000 * order, max_order=order, branch_range_m=1e9, g_source=g_source
+    )
+    arrivals = trace(world, Receiver(*map(float, case["receiver"])), effort, 0)
+    paths = {"direct": arrivals.order == 0, "reflection": arrivals.order == 1}
+    assert {name for name, found in paths.items() if found.any()} == paths.keys() & case["expected"]["paths"].keys()
+    for name, expected in case["expected"]["paths"].items():
+        if name in paths:
+            homogeneous, favourable = to_db(arrivals.gain[paths[name]].mean(axis=0)) + case["source_lw_db"]
+            assert homogeneous == pytest.approx(expected["LH"], abs=case["tolerance_db"])
+            assert favourable == pytest.approx(expected["LF"] or [-np.inf] * 8, abs=case["tolerance_db"])

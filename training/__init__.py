@@ -1,0 +1,1 @@
+"""Fit and validate the models that Quietside ships."""

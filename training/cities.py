@@ -1,0 +1,51 @@
+"""The extracts to train and test on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import shapely
+
+from quietside.osm.extract import Extract
+from quietside.osm.grid import Cell, cell_ids_in_box
+from quietside.osm.layers import BUILDINGS
+from quietside.osm.library import Library
+
+
+@dataclass(frozen=True)
+class City:
+    """An extract, and the box of degrees in which its buildings are complete."""
+
+    name: str
+    path: Path
+    box: tuple[float, float, float, float]
+    work_dir: Path
+
+    def open(self) -> Extract:
+        return Library(self.work_dir).open(self.path)
+
+    def cells(self) -> list[Cell]:
+        return [Cell(cell_id) for cell_id in cell_ids_in_box(*self.box)]
+
+    def buildings(self) -> tuple[Cell, pd.DataFrame]:
+        """All buildings inside the box, on the plane of its middle cell."""
+        box = shapely.box(*self.box)
+        cell = Cell.at(box.centroid.x, box.centroid.y)
+        buildings = self.open().around(cell, BUILDINGS, 15_000.0)
+        return cell, buildings[shapely.contains(cell.project(box), buildings.geometry.to_numpy())].reset_index(
+            drop=True
+        )
+
+
+def load_cities(data_dir: Path, work_dir: Path, role: str) -> list[City]:
+    """The cities whose role in the manifest is `train` or `test`."""
+    manifest = pd.read_csv(data_dir / "osm" / "manifest.csv")
+    return [
+        City(
+            row.file.split(".")[0],
+            data_dir / "osm" / row.file,
+            tuple(map(float, row.dense_bbox_wsen.split())),
+            work_dir,
+        )  # type: ignore[arg-type]
+        for row in manifest[manifest.role == role].itertuples()
+    ]

@@ -1,0 +1,1 @@
+"""Measure how wrong each stage is."""
