@@ -6,11 +6,18 @@ import numpy as np
 import pandas as pd
 
 from quietside.arrays import Bools, Floats
+from quietside.indicators.dwelling import DIRECTIVE_PERIODS
+from quietside.indicators.levels import to_energy
 from training.traffic.scores import rms
 
 _CATEGORIES = (["cars", "vans", "motorcycles"], ["lorries", "buses"], ["articulated"])
 _HIGHWAY_NAMES = "VÄYLÄ|KEHÄ"  # radial and ring highways; the counts carry no road class
-_PERIODS = {"day": range(7, 19), "evening": range(19, 23), "night": [23, *range(7)]}
+_HOUR_WEIGHTS = {
+    "day": DIRECTIVE_PERIODS.by_hour(1, 0, 0),
+    "evening": DIRECTIVE_PERIODS.by_hour(0, 1, 0),
+    "night": DIRECTIVE_PERIODS.by_hour(0, 0, 1),
+    "lden": to_energy(DIRECTIVE_PERIODS.penalties_db()),
+}
 
 
 def read_hourly(data_dir: Path) -> tuple[Floats, Bools]:
@@ -36,12 +43,12 @@ def fit_category_3_share(vehicles: Floats, on_highway: Bools) -> dict[str, float
 def profile_errors_db(vehicles: Floats, on_highway: Bools) -> dict[str, dict[str, float]]:
     """RMSE of 10 lg(a period's share of the day's flow), leaving out one site at a time."""
     errors = {}
-    for period, hours in _PERIODS.items():
-        part, whole = vehicles[:, hours].sum(axis=(1, 2)), vehicles.sum(axis=(1, 2))
+    for period, weights in _HOUR_WEIGHTS.items():
+        part, whole = vehicles.sum(axis=2) @ weights, vehicles.sum(axis=(1, 2))
         others = ~np.eye(len(whole), dtype=bool)
         peers = others & (on_highway[:, None] == on_highway)
         shares = {
-            "flat": len(hours) / 24,
+            "flat": weights.mean(),
             "one_profile": (others @ part) / (others @ whole),
             "two_profiles": (peers @ part) / (peers @ whole),
         }

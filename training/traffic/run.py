@@ -22,6 +22,7 @@ from training.traffic.survey import join, survey_region
 from training.traffic.validation import validate
 
 _DOCS_DIR = Path(__file__).parents[2] / "docs"
+_INTERVALS = {"lden": "lden", "lnight": "night"}
 
 
 def fit_and_validate(data_dir: Path, work_dir: Path) -> tuple[TrafficModel, dict[str, Any]]:
@@ -35,15 +36,17 @@ def fit_and_validate(data_dir: Path, work_dir: Path) -> tuple[TrafficModel, dict
     figures = validate(survey, pd.concat(baselines, ignore_index=True))
     every_count = np.ones(len(survey.counts), bool)
     vehicles, on_highway = read_hourly(data_dir)
+    profile_db = profile_errors_db(vehicles, on_highway)
     model = TrafficModel(
         flow=fit_flow(survey, every_count),
         heavy=fit_heavy(survey, every_count),
         sd_db={kind: round(figures["by_kind_db"][kind]["rmse"], 2) for kind in ERROR_KINDS},
+        profile_sd_db={name: round(profile_db[period]["one_profile"], 2) for name, period in _INTERVALS.items()},
         hourly_shares=fit_hourly_shares(vehicles),
         category_3_share=fit_category_3_share(vehicles, on_highway),
     )
     cities = [city for city in load_cities(data_dir, work_dir, "train") if city.name in CITIES]
-    figures |= {"profile_rmse_db": profile_errors_db(vehicles, on_highway), **check_stability(cities, model)}
+    figures |= {"profile_rmse_db": profile_db, **check_stability(cities, model)}
     return model, json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 3))
 
 

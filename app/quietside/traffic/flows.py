@@ -15,7 +15,8 @@ ERROR_KINDS = ("local", "major", "collector")
 TRIPS_PER_DWELLING = 5.0
 _LEAST_AADT, _LEAST_SERVICE_AADT = 25.0, 10.0
 _GREATEST_OWN_AADT = 6000.0
-_SHORTCUT_TRIPS = 300.0
+_NEIGHBOURHOOD_TRIPS = 15.0  # about the betweenness of the median residential street
+_SHORTCUT_TRIPS = 200.0
 _DENSEST_KM_PER_KM2 = 12.0  # the counts reach no further
 _LANE_EXPONENT = 0.5  # assumed: too few counted roads have their lanes tagged
 _OWN_HEAVY_SHARE = 0.015
@@ -57,9 +58,10 @@ def own_aadt(links: pd.DataFrame) -> Floats:
 def through_share(links: pd.DataFrame) -> Floats:
     """How much of the fitted through traffic of a usual road a link carries.
 
-    Counters stand on the busy side streets, so an access street gets that traffic only as far as routes use it.
+    Counters stand on the busy side streets, so an access street gets that traffic only as far as more routes use
+    it than a typical one. Most of them carry their own trips alone.
     """
-    trips = links.trips * links.road_share
+    trips = (links.trips * links.road_share - _NEIGHBOURHOOD_TRIPS).clip(lower=0)
     shortcut = ~links.dead_end * trips / (trips + _SHORTCUT_TRIPS)
     return (links.road_share * shortcut.where(links.for_access, links.lane_ratio**_LANE_EXPONENT)).to_numpy()
 

@@ -22,6 +22,8 @@ class TrafficModel:
     """Coefficients of the log odds that a through vehicle is heavy, by term."""
     sd_db: dict[str, float]
     """Held-out error of 10 lg(flow), by kind of road."""
+    profile_sd_db: dict[str, float]
+    """Held-out error of `lden` and `lnight` from spreading every road's flow over the hours alike."""
     hourly_shares: list[list[float]]
     """By hour and CNOSSOS category, the share of that category's daily flow."""
     category_3_share: dict[str, float]

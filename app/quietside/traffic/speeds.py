@@ -40,4 +40,8 @@ def speeds_kmh(links: pd.DataFrame) -> tuple[Floats, Floats]:
     guess_kmh = guess_kmh.mask(links.slip, guess_kmh.clip(upper=_SLIP_KMH))
     greatest_kmh = np.where(links.roundabout, np.where(built_up, *_ROUNDABOUT_KMH), assumed(links, "greatest_kmh"))
     light_kmh = np.clip(links.maxspeed_kmh.fillna(guess_kmh).to_numpy(), _LEAST_KMH, greatest_kmh)
-    return light_kmh, np.minimum(light_kmh, np.where(links.road_class == "motorway", _HEAVY_MOTORWAY_KMH, _HEAVY_KMH))
+    return light_kmh, heavy_speeds_kmh(light_kmh, links.highway)
+
+
+def heavy_speeds_kmh(light_kmh: Floats, highway: pd.Series) -> Floats:
+    return np.minimum(light_kmh, np.where(highway.str.startswith("motorway"), _HEAVY_MOTORWAY_KMH, _HEAVY_KMH))
