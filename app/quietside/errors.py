@@ -23,3 +23,7 @@ class OutputError(QuietsideError):
 
 class ModelError(QuietsideError):
     """The trained models are missing, damaged or made for other features."""
+
+
+class BusyError(QuietsideError):
+    """Too much work is waiting already. The same request may succeed later."""

@@ -1,10 +1,61 @@
-"""How long work reports its progress, without knowing who is watching."""
+"""How long work reports its progress, without knowing who is watching; and the report on a terminal."""
 
-from collections.abc import Callable
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import rich.progress
+from rich.console import Console
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the name of a task, the units done, and the units in all if they are known."""
 
+_LOG_EVERY_S = 10.0
+
 
 def silent(task: str, done: int, total: int | None) -> None:
     """Report nothing."""
+
+
+@contextmanager
+def terminal_progress(*, enabled: bool = True) -> Iterator[Progress]:
+    """Bars on a terminal. Elsewhere, a line per task every ten seconds."""
+    console = Console(stderr=True, markup=False, highlight=False)
+    if not enabled:
+        yield silent
+    elif console.is_terminal:
+        yield from _bars(console)
+    else:
+        yield _lines(console)
+
+
+def _bars(console: Console) -> Iterator[Progress]:
+    columns = (
+        rich.progress.SpinnerColumn(),
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.MofNCompleteColumn(),
+        rich.progress.TimeElapsedColumn(),
+        rich.progress.TimeRemainingColumn(),
+    )
+    tasks: dict[str, rich.progress.TaskID] = {}
+    with rich.progress.Progress(*columns, console=console, transient=True) as bars:
+
+        def report(task: str, done: int, total: int | None) -> None:
+            if task not in tasks:
+                tasks[task] = bars.add_task(task, total=total)
+            bars.update(tasks[task], completed=done, total=total)
+
+        yield report
+
+
+def _lines(console: Console) -> Progress:
+    reported_s: dict[str, float] = {}
+
+    def report(task: str, done: int, total: int | None) -> None:
+        if time.monotonic() - reported_s.get(task, -math.inf) >= _LOG_EVERY_S:
+            reported_s[task] = time.monotonic()
+            console.print(f"{task}: {done:,}" + (f" of {total:,}" if total else ""), soft_wrap=True)
+
+    return report

@@ -6,6 +6,7 @@ from quietside.acoustics.arrivals import Arrivals, Effort, Receiver, meet_wall, 
 from quietside.acoustics.path import Scratch
 from quietside.acoustics.profile import NONE, RECEIVER, hull_before, over_roof, set_point
 from quietside.acoustics.world import HEIGHT, SOLID, X0, X1, Y0, Y1, World, cast
+from quietside.arrays import Ints
 from quietside.compiled import compiled_inner
 
 
@@ -33,9 +34,12 @@ def _cut_to(world: World, scratch: Scratch, effort: Effort, receiver: Receiver, 
 
 
 @compiled_inner
-def trace_point_sources(world: World, scratch: Scratch, effort: Effort, receiver: Receiver, found: Arrivals) -> int:
+def trace_point_sources(
+    world: World, scratch: Scratch, effort: Effort, receiver: Receiver, near: Ints, found: Arrivals
+) -> int:
+    """`near` lists, in order, at least the pieces within the range of point sources."""
     count, pieces = 0, world.pieces
-    for piece in range(len(pieces)):
+    for piece in near:
         distance_m2 = squared_distance_m2(world, piece, receiver)
         if distance_m2 >= effort.point_range_m**2:
             continue

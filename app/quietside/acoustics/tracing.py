@@ -1,5 +1,8 @@
 """Find all paths from the roads to a receiver."""
 
+import struct
+import zlib
+
 import numpy as np
 
 from quietside.acoustics.arrivals import Arrivals, Effort, Receiver
@@ -8,7 +11,7 @@ from quietside.acoustics.path import new_scratch
 from quietside.acoustics.point_sources import trace_point_sources
 from quietside.acoustics.profile import NONE, RECEIVER, set_point
 from quietside.acoustics.rays import trace_rays
-from quietside.acoustics.world import World
+from quietside.acoustics.world import World, pieces_around
 from quietside.compiled import compiled
 
 RANGE_M = 2500.0
@@ -29,11 +32,17 @@ FULL_EFFORT = Effort(
 )
 
 
+def position_seed(receiver: Receiver) -> int:
+    """A seed that depends on where the receiver is, to the centimetre, and on nothing else."""
+    return zlib.crc32(struct.pack("<3q", *(round(100 * metres) for metres in receiver[:3]))) << 16
+
+
 @compiled
 def trace(world: World, receiver: Receiver, effort: Effort, seed: int) -> Arrivals:
     """The paths to a receiver outside all buildings. The same seed gives the same paths."""
     scratch = new_scratch()
     set_point(scratch.profile, RECEIVER, (0.0, 0.0, 0.0, 0.0), receiver.height_m, NONE)
+    near = pieces_around(world, receiver.x_m, receiver.y_m, effort.point_range_m)
     capacity = 8 * int(effort.point_range_m) + 256 * effort.rays + 64
     while True:
         found = Arrivals(
@@ -46,7 +55,7 @@ def trace(world: World, receiver: Receiver, effort: Effort, seed: int) -> Arriva
             np.empty((capacity, 2, BANDS), np.float32),
             np.empty((effort.rays, 2), np.float32),
         )
-        direct = trace_point_sources(world, scratch, effort, receiver, found)
+        direct = trace_point_sources(world, scratch, effort, receiver, near, found)
         count = trace_rays(world, scratch, effort, receiver, seed, found, direct)
         if count <= capacity:
             return Arrivals(

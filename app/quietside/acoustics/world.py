@@ -85,6 +85,21 @@ def build_world(
     )
 
 
+@compiled
+def pieces_around(world: World, x: float, y: float, reach_m: float) -> Ints:
+    """In order, the pieces that touch the grid squares within reach of a point."""
+    rows = world.grid_rows
+    columns = (len(world.first_entry) - 1) // rows
+    grid_x, grid_y, reach = (x - world.ground.west_m) / _GRID_M, (y - world.ground.south_m) / _GRID_M, reach_m / _GRID_M
+    first_row, end_row = min(rows, max(0, int(grid_y - reach))), max(0, min(rows, int(grid_y + reach) + 1))
+    found = [np.int32(0) for _ in range(0)]
+    for column in range(max(0, int(grid_x - reach)), min(columns, int(grid_x + reach) + 1)):
+        for entry in range(world.first_entry[column * rows + first_row], world.first_entry[column * rows + end_row]):
+            if world.entry_ids[entry] < 0:
+                found.append(np.int32(~world.entry_ids[entry]))
+    return np.unique(np.array(found))
+
+
 @compiled_inner
 def cast(
     world: World, x: float, y: float, ux: float, uy: float, start_m: float, end_m: float, hit_m: Floats, hit_id: Ints

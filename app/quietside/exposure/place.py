@@ -31,10 +31,12 @@ class Place:
         self._habitable = shapely.STRtree(np.where(habitable, self.footprints, None))
         self.is_dwelling = habitable & (use != "other")
         self._dwellings = shapely.STRtree(np.where(self.is_dwelling, self.footprints, None))
+        self.other_building_ids = set(scene.buildings.id[use == "other"].tolist())
         others = unpack(scene.context.other_source_wkb)
         self._others = {
             kind: shapely.STRtree(others[scene.context.other_source_kind == kind]) for kind in OTHER_SOURCE_REACH_M
         }
+        self._users_own = shapely.STRtree(self.footprints[scene.buildings.users_own])
         self._streets = KDTree(scene.context.street_points)
 
     def find_buildings(self, points: Floats) -> tuple[Ints, Floats]:
@@ -57,11 +59,16 @@ class Place:
         return building, moved
 
     def context_flags(self, points: Floats) -> dict[str, Bools]:
-        places, rows = shapely.points(points), np.arange(len(points))
+        places = shapely.points(points)
         is_built = self.scene.context.street_is_built
         streets = self._streets.query_ball_point(points, _SPARSE_REACH_M)
         sparse = [len(near) >= _SPARSE_LEAST_POINTS and is_built[near].mean() < 0.5 for near in streets]
-        return {"sparse_buildings": np.array(sparse, bool)} | {
-            f"near_{kind}": np.isin(rows, self._others[kind].query_nearest(places, max_distance=reach_m)[0])
-            for kind, reach_m in OTHER_SOURCE_REACH_M.items()
+
+        def near(index: shapely.STRtree, reach_m: float) -> Bools:
+            found = np.zeros(len(points), bool)
+            found[index.query_nearest(places, max_distance=reach_m)[0]] = True
+            return found
+
+        return {"sparse_buildings": np.array(sparse, bool), "own_buildings": near(self._users_own, SNAP_M)} | {
+            f"near_{kind}": near(self._others[kind], reach_m) for kind, reach_m in OTHER_SOURCE_REACH_M.items()
         }

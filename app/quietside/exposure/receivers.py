@@ -1,8 +1,9 @@
 """The places that a caller asks about."""
 
+import hashlib
 from dataclasses import dataclass
 
-from quietside.arrays import Floats, Objects
+from quietside.arrays import Floats, Ints, Objects
 
 MIN_HEIGHT_M = 0.5
 MAX_HEIGHT_M = 300.0
@@ -27,3 +28,10 @@ class Receivers:
 
     def __len__(self) -> int:
         return len(self.lon)
+
+    def take(self, rows: Ints) -> "Receivers":
+        return Receivers(self.lon[rows], self.lat[rows], self.height_m[rows], self.problem[rows])
+
+    def checksum(self) -> str:
+        numbers = b"".join(column.tobytes() for column in (self.lon, self.lat, self.height_m))
+        return hashlib.sha256(numbers + repr(self.problem.tolist()).encode()).hexdigest()

@@ -155,6 +155,10 @@ def assemble_scene(
     )
 
 
+def other_layers(source: MapSource, cell: Cell) -> list[pd.DataFrame]:
+    """The last four arguments of `assemble_scene`."""
+    return [source.around(cell, layer, HALO_M) for layer in (WALLS, GROUND, SIGNALS, OTHER_SOURCES)]
+
+
 def build_scene(source: MapSource, cell: Cell, overrides: Overrides) -> Scene:
-    rest = (source.around(cell, layer, HALO_M) for layer in (WALLS, GROUND, SIGNALS, OTHER_SOURCES))
-    return assemble_scene(cell, *map_around(source, cell, overrides), *rest)
+    return assemble_scene(cell, *map_around(source, cell, overrides), *other_layers(source, cell))

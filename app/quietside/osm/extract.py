@@ -34,6 +34,7 @@ class Extract(MapSource):
         self.name = name
         self.folder = folder
         self.key = folder.name
+        self.checksum = folder.name.partition("-")[0]
         self.osm_date = summary["osm_date"]
         self.counts: dict[str, int] = summary["counts"]
         self.problems: dict[str, int] = summary["problems"]

@@ -44,7 +44,7 @@ def cell_ids_in_box(west: float, south: float, east: float, north: float) -> lis
 
 @dataclass(frozen=True)
 class Cell:
-    """One cell. Its plane is stereographic about its centre, so lengths within 10 km are true to 1 part in a million."""
+    """One cell. Its plane is stereographic about its centre, so lengths within 10 km are true to a millionth."""
 
     id: int
 

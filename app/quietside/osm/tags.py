@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from quietside.osm.quantities import parse_count, parse_height_m, parse_speed_kmh
 
@@ -113,6 +113,10 @@ def _is_set(tags: Tags, key: str) -> bool:
     return tags.get(key, "no") != "no"
 
 
+def height_of_levels_m(levels: Any) -> Any:
+    return STOREY_M * levels + 1.0
+
+
 def read_building(tags: Tags) -> Building | None:
     value = tags.get("building", "no")
     levels = parse_count(tags.get("building:levels", ""), 170)
@@ -126,7 +130,7 @@ def read_building(tags: Tags) -> Building | None:
         return None
     if math.isnan(height_m) or height_m < 2.0 * levels:
         roof_levels = parse_count(tags.get("roof:levels", ""), 5)
-        height_m = STOREY_M * (levels + (0 if math.isnan(roof_levels) else roof_levels / 2)) + 1.0
+        height_m = height_of_levels_m(levels + (0 if math.isnan(roof_levels) else roof_levels / 2))
     return Building(_USE_OF.get(value, "unknown"), height_m)
 
 

@@ -1,11 +1,13 @@
 """Numbers as people write them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from quietside.arrays import Bools, Floats
+from quietside.tables.columns import find_column
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", ".", "-")
 _SPACE = "[\\s\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff]"
@@ -46,6 +48,12 @@ def parse_numbers(cells: pd.Series, *, thousands: bool = True) -> ParsedNumbers:
             values[is_float] = cells.to_numpy()[is_float]
     finite = np.isfinite(values)
     return ParsedNumbers(np.where(finite, values, np.nan), filled & ~finite)
+
+
+def optional_numbers(frame: pd.DataFrame, names: Iterable[str], *, thousands: bool = False) -> ParsedNumbers:
+    """The numbers of the column that goes by one of the names; all NaN if there is none."""
+    cells = find_column(frame, names)
+    return parse_numbers(pd.Series(np.full(len(frame), np.nan)) if cells is None else cells, thousands=thousands)
 
 
 def _parse_text(text: pd.Series, thousands: bool) -> Floats:

@@ -5,9 +5,10 @@ import re
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 from pyproj import CRS
 
-from quietside.arrays import Bools, Floats
+from quietside.arrays import Bools, Floats, Objects
 from quietside.errors import InputError
 from quietside.tables.columns import header_key, quoted, sole_column, with_unique_names
 from quietside.tables.degrees import parse_degrees
@@ -34,8 +35,38 @@ def find_positions(frame: pd.DataFrame, crs_name: str | None, problems: Problems
         declared = frame.crs
     else:
         x, y, declared = _from_columns(with_unique_names(frame), bool(given and given.is_projected), problems)
+    return in_degrees(x, y, _settle_crs(given, declared, x, y, problems.sound), problems)
+
+
+def find_shapes(frame: pd.DataFrame, crs_name: str | None, problems: Problems) -> Objects:
+    """Each row's whole geometry in WGS 84, or None. `crs_name` counts only if the data names no system itself."""
+    given = parse_crs(crs_name) if crs_name else None
+    plain, projected = with_unique_names(frame), bool(given and given.is_projected)
+    location = location_columns(list(plain.columns), projected=projected)
+    if isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name in frame.columns:
+        shapes, declared = frame.geometry.to_numpy(), frame.crs
+    elif location is None:
+        return np.full(len(frame), None, object)
+    elif location.kind is Kind.GEOMETRY:
+        shapes, declared = parse_shapes(sole_column(plain, location.rivals[0]), problems)
+    else:
+        x, y, declared = _from_columns(plain, projected, problems)
+        shapes = np.where(problems.sound, shapely.points(x, y), None)
+    shapes = shapely.force_2d(np.where(shapely.is_empty(shapes), None, shapes))
+    vertices, row = shapely.get_coordinates(shapes, return_index=True)
+    of_vertices = Problems(len(row))
+    given = None if declared and declared.is_projected else given
+    if declared and declared.is_geographic and _fit_degrees(*vertices.T).all():
+        given = None
+    crs = _settle_crs(given, declared, *vertices.T, of_vertices.sound)
+    degrees = np.column_stack(in_degrees(*vertices.T, crs, of_vertices))
+    for sentence in sorted(set(of_vertices.sentences[~of_vertices.sound])):
+        problems.note(np.isin(np.arange(len(frame)), row[of_vertices.sentences == sentence]), sentence)
+    return shapely.set_coordinates(shapes, degrees) if of_vertices.sound.all() else shapes
+
+
+def in_degrees(x: Floats, y: Floats, crs: CRS, problems: Problems) -> tuple[Floats, Floats]:
     problems.note((x == 0) & (y == 0), "The coordinates are 0, 0, which stands for a missing location.")
-    crs = _settle_crs(given, declared, x, y, problems.sound)
     return _from_projected(x, y, crs, problems) if crs.is_projected else _from_degrees(x, y, crs, problems)
 
 
@@ -90,7 +121,7 @@ def _why_no_location(headers: list[str]) -> str:
 
 
 def _settle_crs(given: CRS | None, declared: CRS | None, x: Floats, y: Floats, sound: Bools) -> CRS:
-    usable = sound & (x != y)  # Equal values are codes for missing, such as -9999.
+    usable = sound & (x != y)  # Equal values are codes for missing, such as 0 or -9999.
     mostly_projected = 2 * np.count_nonzero(usable & _look_projected(x, y)) > np.count_nonzero(usable)
     if declared and (not is_horizontal(declared) or (declared.is_geographic and mostly_projected)):
         declared = None  # A GeoPackage may say "undefined", and GeoJSON claims degrees whatever it holds.

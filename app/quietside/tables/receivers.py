@@ -5,10 +5,11 @@ import pandas as pd
 
 from quietside.arrays import Floats
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers, floor_height_m
-from quietside.tables.columns import find_column, matching_columns, with_unique_names
-from quietside.tables.numbers import ParsedNumbers, parse_numbers
-from quietside.tables.positions import find_positions
+from quietside.tables.columns import matching_columns, with_unique_names
+from quietside.tables.numbers import ParsedNumbers, optional_numbers
+from quietside.tables.positions import find_positions, in_degrees
 from quietside.tables.problems import Problems
+from quietside.tables.systems import WGS84
 
 ID_NAMES = ["id", "pid", "receiver_id", "participant_id", "subject_id", "person_id", "child_id", "study_id"]
 ID_NAMES += ["home_id", "dwelling_id", "household_id", "address_id", "record_id", "identifier", "uid", "uuid", "eid"]
@@ -20,7 +21,18 @@ def find_receivers(frame: pd.DataFrame, crs: str | None = None) -> Receivers:
     """One receiver per row. A bad row gets a problem; a table without clear coordinates raises InputError."""
     problems = Problems(len(frame))
     lon, lat = find_positions(frame, crs, problems)
-    height_m = _heights_m(frame, problems)
+    heights = (optional_numbers(frame, [name]) for name in ("receiver_height_m", "receiver_floor"))
+    return _receivers(lon, lat, _heights_m(*heights, problems), problems)
+
+
+def receivers_at(lon: Floats, lat: Floats, height_m: ParsedNumbers, floor: ParsedNumbers) -> Receivers:
+    """The same checks for numbers that need no finding. The coordinates are WGS 84 degrees, or NaN."""
+    problems = Problems(len(lon))
+    problems.note(np.isnan(lon) | np.isnan(lat), "Both lat and lon are needed, as numbers in degrees.")
+    return _receivers(*in_degrees(lon, lat, WGS84, problems), _heights_m(height_m, floor, problems), problems)
+
+
+def _receivers(lon: Floats, lat: Floats, height_m: Floats, problems: Problems) -> Receivers:
     lon, lat, height_m = (np.where(problems.sound, values, np.nan) for values in (lon, lat, height_m))
     return Receivers(lon=lon, lat=lat, height_m=height_m, problem=problems.sentences)
 
@@ -38,13 +50,13 @@ def find_ids(frame: pd.DataFrame) -> pd.Series:
     return pd.Series(ids, index=frame.index, dtype=object, name="id")
 
 
-def _heights_m(frame: pd.DataFrame, problems: Problems) -> Floats:
-    height_m, unreadable = _optional_numbers(frame, "receiver_height_m")
+def _heights_m(heights: ParsedNumbers, floors: ParsedNumbers, problems: Problems) -> Floats:
+    height_m, unreadable = heights
     problems.note(
         unreadable | (height_m < MIN_HEIGHT_M) | (height_m > MAX_HEIGHT_M),
         f"receiver_height_m must be a number of metres from {MIN_HEIGHT_M:g} to {MAX_HEIGHT_M:g}, or empty.",
     )
-    floor, unreadable = _optional_numbers(frame, "receiver_floor")
+    floor, unreadable = floors
     problems.note(
         unreadable | (floor < 0) | (floor > MAX_FLOOR) | (floor % 1 > 0),
         f"receiver_floor must be a whole number from 0 (the ground floor) to {MAX_FLOOR}, or empty.",
@@ -54,8 +66,3 @@ def _heights_m(frame: pd.DataFrame, problems: Problems) -> Floats:
         abs(height_m - on_floor_m) > _HALF_A_FLOOR_M, "receiver_height_m and receiver_floor disagree. Give only one."
     )
     return np.where(np.isnan(height_m), on_floor_m, height_m)
-
-
-def _optional_numbers(frame: pd.DataFrame, name: str) -> ParsedNumbers:
-    cells = find_column(frame, [name])
-    return parse_numbers(pd.Series(np.full(len(frame), np.nan)) if cells is None else cells, thousands=False)

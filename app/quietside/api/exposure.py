@@ -1,0 +1,68 @@
+"""The routes that answer while the caller waits."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic_core import to_json
+
+from quietside.api.features import MEDIA_TYPE, FeatureCollection, SingleFeature, to_features
+from quietside.api.problems import documented
+from quietside.api.requests import MAX_RECEIVERS, Choices, Home, Homes, PointQuery, to_receivers
+from quietside.errors import LimitError
+from quietside.exposure.estimates import Options
+from quietside.exposure.estimator import Estimator
+from quietside.exposure.provenance import provenance
+
+router = APIRouter(tags=["exposure"], responses=documented(401, 422, 429, 503))
+
+
+class GeoJSONResponse(Response):
+    """JSON in which NaN becomes null."""
+
+    media_type = MEDIA_TYPE
+
+    def render(self, content: Any) -> bytes:
+        return to_json(content, inf_nan_mode="null")
+
+
+def _answer(estimator: Estimator, homes: list[Home], options: Options) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    estimates = estimator.estimate(to_receivers(homes), options)
+    about = provenance(estimator, options)
+    given = [home.model_dump(exclude_unset=True) | {"id": None if home.id is None else str(home.id)} for home in homes]
+    return list(to_features(given, estimates, options, about["model_version"])), about
+
+
+@router.get("/v1/exposure", response_model=SingleFeature, response_class=GeoJSONResponse, summary="One home")
+async def get_exposure(request: Request, query: Annotated[PointQuery, Query()]) -> Response:
+    """The indicators at the most and the least exposed façade of the dwelling at, or within 30 m of, a place.
+
+    A place without a dwelling or without map data still gets 200, with a `status`, a `reason` and no numbers.
+    """
+    home, options = Home(**query.model_dump(include=set(Home.model_fields), exclude_none=True)), query.options()
+
+    def work() -> Response:
+        (feature,), about = _answer(request.app.state.estimator, [home], options)
+        return GeoJSONResponse(feature | {"metadata": about})
+
+    gate = request.app.state.quick if options.engine == "surrogate" else request.app.state.slow
+    return await gate.run(work)
+
+
+@router.post(
+    "/v1/exposure",
+    response_model=FeatureCollection,
+    response_class=GeoJSONResponse,
+    responses=documented(400, 413),
+    summary="Several homes",
+)
+async def post_exposure(request: Request, body: Homes, query: Annotated[Choices, Query()]) -> Response:
+    """The same for a list. A bad receiver gets a `status` and a `reason`, and the others are computed."""
+    options = query.model_copy(update=body.model_dump(exclude={"receivers"}, exclude_unset=True)).options()
+    if len(body.receivers) > (most := MAX_RECEIVERS[options.engine]):
+        raise LimitError(f"One request takes at most {most:,} receivers with the {options.engine} engine. Split it.")
+
+    def work() -> Response:
+        features, about = _answer(request.app.state.estimator, body.receivers, options)
+        return GeoJSONResponse({"type": "FeatureCollection", "features": features, "metadata": about})
+
+    return await request.app.state.slow.run(work)

@@ -1,0 +1,160 @@
+"""Estimates as GeoJSON, and the schemas that describe it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from quietside.exposure.columns import LEADING, TRAILING, hourly_values, indicator_columns, result_values
+from quietside.exposure.estimates import Estimates, Options, Status
+from quietside.indicators.catalogue import HOURLY, HOURLY_NAMES, Indicator
+from quietside.tables.joining import names_beside
+
+MEDIA_TYPE = "application/geo+json"
+
+
+def _field(column: Indicator, kind: Any) -> Any:
+    unit = {"unit": column.unit} if column.unit else None
+    description = column.meaning + (f" Unit: {column.unit}." if column.unit else "")
+    return kind, Field(description=description, json_schema_extra=unit)  # type: ignore[arg-type]
+
+
+Hours = create_model(
+    "Hours",
+    __doc__="24 values of each indicator, from the hour 00:00-01:00 on.",
+    **{column.name: _field(column, list[float]) for column in HOURLY},
+)
+
+
+class Facade(BaseModel):
+    """Where the sound was evaluated."""
+
+    lon: float
+    lat: float
+    height_m: float
+    hours: Hours | None = Field(description="Null with hourly=false.")  # type: ignore[valid-type]
+
+
+class HeardRoad(BaseModel):
+    """The ways of one name, described by the stretch that is heard most."""
+
+    name: str | None
+    osm_id: str = Field(examples=["way/42"])
+    highway: str
+    aadt: int = Field(description="Vehicles a day on that way, before any traffic_scale.")
+    heavy_share: float
+    speed_kmh: int
+    own_traffic: bool
+    share: float = Field(description="Of the sound energy at this point, from 0 to 1.")
+
+
+class Correction(BaseModel):
+    """The SHAP values of related features, summed."""
+
+    cause: str
+    effect_db: float
+
+
+class Explanation(BaseModel):
+    """Why a point is as loud as it is."""
+
+    roads: list[HeardRoad]
+    corrections: list[Correction] = Field(
+        description="What the trees add to the surrogate's quick survey of the paths. Empty for the physics engine."
+    )
+
+
+def _properties(name: str, options: Options, suffixes: Sequence[str]) -> type[BaseModel]:
+    kinds = {"row": int, "status": Status, "model_version": str}
+    columns = (*LEADING, *indicator_columns(options.facades), *TRAILING)
+    fields = {one.name: _field(one, kinds.get(one.name, float | None if one.unit else str | None)) for one in columns}
+    facades = create_model(f"{name}Places", **dict.fromkeys(options.facades, (Facade, ...)))  # type: ignore[call-overload]
+    fields |= {"id": (str | None, ...), "facades": (facades | None, ...)}
+    fields |= {f"explanation{suffix}": (Explanation | None, None) for suffix in suffixes}
+    return create_model(f"{name}Properties", __config__=ConfigDict(extra="allow", protected_namespaces=()), **fields)
+
+
+DwellingProperties = _properties("Dwelling", Options(), ("_most", "_least"))
+PointProperties = _properties("Point", Options(at_point=True), ("",))
+
+
+class Point(BaseModel):
+    """The receiver as it was given."""
+
+    type: Literal["Point"]
+    coordinates: list[float] = Field(description="Longitude, then latitude.", examples=[[24.9407, 60.1686]])
+
+
+class Feature(BaseModel):
+    """One receiver. Unless its status is `ok`, every indicator is null."""
+
+    type: Literal["Feature"]
+    id: str | None = None
+    geometry: Point | None
+    properties: DwellingProperties | PointProperties  # type: ignore[valid-type]
+
+
+class MapUsed(BaseModel):
+    """A loaded extract."""
+
+    name: str
+    checksum: str = Field(description="The start of the file's SHA-256.")
+    osm_date: str | None
+    problems: dict[str, int] = Field(description="Broken or cut objects, by kind.")
+
+
+class Metadata(BaseModel):
+    """What is needed to cite a result and to make it again."""
+
+    model_config = ConfigDict(protected_namespaces=())
+
+    model_version: str
+    settings: dict[str, Any]
+    limits: list[str]
+    maps: list[MapUsed]
+    attribution: str
+
+
+class SingleFeature(Feature):
+    """A GeoJSON Feature."""
+
+    metadata: Metadata
+
+
+class FeatureCollection(BaseModel):
+    """One feature per receiver, in order."""
+
+    type: Literal["FeatureCollection"]
+    features: list[Feature]
+    metadata: Metadata
+
+
+def to_features(
+    given: Sequence[dict[str, Any]], estimates: Estimates, options: Options, version: str
+) -> Iterator[dict[str, Any]]:
+    """Each receiver's own members, then its results. NaN stands for null."""
+    values = result_values(estimates, options, version)
+    rows = zip(*(column.tolist() for column in values.values()), strict=True)
+    hours = np.swapaxes(hourly_values(estimates), -1, -2)
+    for index, (own, row) in enumerate(zip(given, rows, strict=True)):
+        ours = dict(zip(values, row, strict=True)) | {"facades": None}
+        if ours["status"] == "ok":
+            ours["facades"] = {
+                facade: {
+                    "lon": round(lon, 7),
+                    "lat": round(lat, 7),
+                    "height_m": round(height_m, 2),
+                    "hours": dict(zip(HOURLY_NAMES, day.tolist(), strict=True)) if options.keep_hours else None,
+                }
+                for facade, (lon, lat, height_m), day in zip(
+                    options.facades, estimates.position[index].tolist(), hours[index], strict=True
+                )
+            }
+        location = estimates.location[index]
+        yield {
+            "type": "Feature",
+            **({} if own["id"] is None else {"id": own["id"]}),
+            "geometry": None if np.isnan(location[0]) else {"type": "Point", "coordinates": location.tolist()},
+            "properties": dict(zip(names_beside(list(own), ours), own.values(), strict=True)) | ours,
+        }

@@ -1,0 +1,70 @@
+"""Every error as an RFC 9457 problem. None repeats what the caller sent, which may be personal data."""
+
+import logging
+import traceback
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+
+from quietside.errors import BusyError, InputError, LimitError, QuietsideError
+
+MEDIA_TYPE = "application/problem+json"
+_STATUS_OF: dict[type[QuietsideError], int] = {InputError: 422, LimitError: 413, BusyError: 429, QuietsideError: 503}
+_RETRY_AFTER_S = 5
+_PROBLEMS_NAMED = 5
+
+
+class Problem(BaseModel):
+    """An error, after RFC 9457."""
+
+    type: str = Field(examples=["about:blank"])
+    title: str = Field(examples=["Unprocessable Entity"])
+    status: int = Field(examples=[422])
+    detail: str = Field(description="The cause and the remedy.", examples=["lat: Field required."])
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route that can fail in these ways."""
+    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    body = Problem(type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def log_failure(error: Exception) -> None:
+    """Log where a bug struck, but not its message, which could quote an address or a coordinate."""
+    trace = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger("quietside").error("Unexpected %s:\n%s", type(error).__name__, trace)
+
+
+def handle_errors(app: FastAPI) -> None:
+    @app.exception_handler(QuietsideError)
+    async def ours(request: Request, error: QuietsideError) -> JSONResponse:
+        status = next(_STATUS_OF[kind] for kind in type(error).__mro__ if kind in _STATUS_OF)
+        return problem(status, str(error), {"Retry-After": str(_RETRY_AFTER_S)} if status == 429 else None)
+
+    @app.exception_handler(HTTPException)
+    async def of_http(request: Request, error: HTTPException) -> JSONResponse:
+        return problem(error.status_code, str(error.detail), error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def of_validation(request: Request, error: RequestValidationError) -> JSONResponse:
+        return problem(422, " ".join(map(_in_words, error.errors()[:_PROBLEMS_NAMED])))
+
+
+def _in_words(error: dict[str, Any]) -> str:
+    if error["type"] == "json_invalid":
+        return f"The body is not valid JSON, from character {error['loc'][-1]}."
+    if isinstance(error.get("input"), bytes):
+        return "Send the body as JSON, with the header Content-Type: application/json."
+    where = ".".join(str(part)[:40] for part in error["loc"][1:] or error["loc"])
+    return f"{where.encode(errors='replace').decode()}: {error['msg']}."

@@ -1,0 +1,95 @@
+"""What callers send."""
+
+import math
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+
+from quietside.exposure.conditions import TRAFFIC_SCALES, EngineName, parse_conditions
+from quietside.exposure.estimates import Options
+from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers
+from quietside.tables import ParsedNumbers
+from quietside.tables.receivers import receivers_at
+
+MAX_RECEIVERS: dict[EngineName, int] = {"surrogate": 1000, "physics": 10}
+
+_LAT: dict[str, Any] = {"description": "Latitude in WGS 84 degrees.", "examples": [60.1686]}
+_LON: dict[str, Any] = {"description": "Longitude in WGS 84 degrees.", "examples": [24.9407]}
+_HEIGHT: dict[str, Any] = {"description": "Metres above the ground. The default is 4."}
+_FLOOR: dict[str, Any] = {"description": "0 is the ground floor. The height is then 1.5 + 3 x floor metres."}
+
+
+class Choices(BaseModel):
+    """How to answer. A name that is not known is refused, so that a misspelt one cannot go unnoticed."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    engine: EngineName = Field("surrogate", description="The physics engine is the reference, and takes seconds.")
+    at_point: bool = Field(False, description="Evaluate the coordinates themselves, not a dwelling's façades.")
+    window: str | float = Field(
+        "open", description="The bedroom window: open (10 dB), tilted (16), closed (28), or a number of dB."
+    )
+    periods: str = Field("7,19,23", description="The hours at which Lden's day, evening and night start.")
+    traffic_scale: float = Field(
+        1.0, ge=TRAFFIC_SCALES[0], le=TRAFFIC_SCALES[1], description="A factor on all traffic, for another year."
+    )
+    explain: bool = Field(False, description="Add the roads that are heard most, and what the surrogate's trees add.")
+    hourly: bool = Field(True, description="Give the 24 hours of each façade.")
+
+    def options(self) -> Options:
+        conditions = parse_conditions(self.window, self.periods, self.traffic_scale)
+        return Options(self.engine, self.at_point, conditions, explain=self.explain, keep_hours=self.hourly)
+
+
+class PointQuery(Choices):
+    """One home."""
+
+    lat: float = Field(ge=-90, le=90, **_LAT)
+    lon: float = Field(ge=-180, le=180, **_LON)
+    receiver_height_m: float | None = Field(None, ge=MIN_HEIGHT_M, le=MAX_HEIGHT_M, **_HEIGHT)
+    receiver_floor: int | None = Field(None, ge=0, le=MAX_FLOOR, **_FLOOR)
+
+
+def _nan_if_unreadable(value: Any, validate: ValidatorFunctionWrapHandler) -> float | None:
+    try:
+        return math.nan if isinstance(value, bool) else None if value == "" else validate(value)
+    except ValidationError:
+        return math.nan
+
+
+_RowNumber = Annotated[float | None, WrapValidator(_nan_if_unreadable)]
+
+
+class Home(BaseModel):
+    """One receiver. Bad values give it the status `invalid_input`. Other members come back as properties."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, str | int | float | bool | None]
+
+    id: str | int | None = Field(None, description="Comes back as text.", examples=["007"])
+    lat: _RowNumber = Field(None, **_LAT)
+    lon: _RowNumber = Field(None, **_LON)
+    receiver_height_m: _RowNumber = Field(None, **_HEIGHT)
+    receiver_floor: _RowNumber = Field(None, **_FLOOR)
+
+
+class Homes(Choices):
+    """Several homes. Choices may stand here or in the query."""
+
+    receivers: list[Home] = Field(
+        description=", ".join(f"At most {most:,} with the {engine} engine" for engine, most in MAX_RECEIVERS.items()),
+        examples=[[{"id": "007", "lat": 60.1686, "lon": 24.9407}]],
+    )
+
+
+def to_receivers(homes: list[Home]) -> Receivers:
+    def column(name: str) -> ParsedNumbers:
+        given = [getattr(home, name) for home in homes]
+        values = np.array(given, float)
+        unreadable = np.array([value is not None for value in given], bool) & ~np.isfinite(values)
+        return ParsedNumbers(np.where(unreadable, np.nan, values), unreadable)
+
+    return receivers_at(
+        column("lon").values, column("lat").values, column("receiver_height_m"), column("receiver_floor")
+    )

@@ -1,0 +1,93 @@
+"""`quietside estimate`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from quietside.cli import options as shared
+from quietside.cli.outputs import refuse_overwriting
+
+NO_ROW_ANSWERED = 3
+_REASONS_SHOWN = 5
+
+
+def estimate(
+    homes: Annotated[Path, Argument(metavar="IN", help="CSV, Excel, GeoJSON, GeoPackage, Shapefile or Parquet.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="OUT", help="A .csv, .xlsx, .parquet, .gpkg or .geojson file.")
+    ],
+    hourly: Annotated[Path | None, Option(metavar="FILE", help="Also write the 24 hours of each façade.")] = None,
+    engine: Annotated[
+        shared.EngineChoice, Option(help="The physics engine is the reference, and takes seconds per home.")
+    ] = shared.EngineChoice.SURROGATE,
+    at_point: Annotated[bool, Option("--at-point", help="Evaluate the coordinates themselves, not façades.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the roads that are heard most.")] = False,
+    crs: shared.Crs = None,
+    window: shared.Window = "open",
+    periods: shared.Periods = "7,19,23",
+    workers: shared.Workers = None,
+    osm: shared.Osm = None,
+    sample: shared.Sample = None,
+    offline: shared.Offline = None,
+    traffic: shared.Traffic = None,
+    buildings: shared.Buildings = None,
+    traffic_scale: shared.TrafficScale = 1.0,
+) -> None:
+    """Estimate road traffic noise for a table of homes. If it is stopped, the same command resumes it."""
+    from quietside.exposure.conditions import parse_conditions
+    from quietside.exposure.estimates import Options
+    from quietside.exposure.estimator import Estimator
+    from quietside.exposure.provenance import provenance
+    from quietside.indicators.dwelling import HOURS
+    from quietside.jobs.batch import FinishedBatch, complete
+    from quietside.jobs.unfinished import resumable_store
+    from quietside.progress import terminal_progress
+    from quietside.settings import load_settings
+    from quietside.tables import check_writable, find_receivers, read_table
+    from quietside.tables.own_data import read_overrides
+
+    settings = load_settings(osm=osm or None, sample=sample, offline=offline, workers=workers)
+    conditions = parse_conditions(window, periods, traffic_scale)
+    refuse_overwriting([output, hourly], [homes, traffic, buildings])
+    frame = read_table(homes)
+    receivers = find_receivers(frame, crs)
+    overrides = read_overrides(traffic, buildings, crs)
+    options = Options(engine.value, at_point, conditions, overrides, explain, keep_hours=hourly is not None)
+    check_writable(output, len(frame))
+    if hourly:
+        check_writable(hourly, len(frame) * len(options.facades) * HOURS)
+
+    with terminal_progress() as progress:
+        estimator = Estimator(settings, progress)
+        about = provenance(estimator, options)
+        with resumable_store(settings.data_dir, receivers, options, about, output) as store:
+            complete(store, estimator.parts, receivers, options, progress)
+            batch = FinishedBatch(frame, store, options, about)
+            progress("Writing", 0, None)
+            batch.write(output)
+            if hourly:
+                batch.write_hours(hourly)
+            tally = batch.tally()
+    _summarise(tally, about, output, own_traffic=traffic is not None, own_buildings=buildings is not None)
+    if len(frame) and not tally["statuses"]["ok"]:
+        raise Exit(NO_ROW_ANSWERED)
+
+
+def _summarise(tally: dict[str, Counter[str]], about: dict[str, Any], output: Path, **given: bool) -> None:
+    def listed(counts: Counter[str]) -> str:
+        return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+
+    lines = [f"Wrote {output}: {listed(tally['statuses']) or 'no rows'}."]
+    lines += [f"  {count:,}: {reason}" for reason, count in tally["reasons"].most_common(_REASONS_SHOWN)]
+    if tally["flags"]:
+        lines.append(f"Flags: {listed(tally['flags'])}.")
+    lines += [
+        f"In the map {one['name']}: {listed(Counter(one['problems']))}." for one in about["maps"] if one["problems"]
+    ]
+    for flag, is_given in given.items():
+        if is_given and not any(raised.endswith(flag) for raised in tally["flags"]):
+            lines.append(f"Warning: no home is near your {flag.replace('_', ' ')}. Check its coordinates or ids.")
+    print("\n".join(lines), file=sys.stderr)

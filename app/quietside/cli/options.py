@@ -1,0 +1,45 @@
+"""The options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class EngineChoice(StrEnum):
+    """The engines, as the command line names them."""
+
+    SURROGATE = "surrogate"
+    PHYSICS = "physics"
+
+
+_MAPS, _OWN = "Maps", "Your own data"
+
+Osm = Annotated[
+    list[Path] | None,
+    Option("--osm", metavar="FILE", help="An OSM extract for this run. Repeat it for more.", rich_help_panel=_MAPS),
+]
+Sample = Annotated[
+    bool | None,
+    Option("--sample", help="Use the bundled maps of central Helsinki and Kotka.", rich_help_panel=_MAPS),
+]
+Offline = Annotated[bool | None, Option("--offline", help="Never use the network.", rich_help_panel=_MAPS)]
+Workers = Annotated[int | None, Option(metavar="N", help="How many cores to use.", show_default="all")]
+Crs = Annotated[
+    str | None, Option(metavar="EPSG:N", help="The system of coordinates that are not degrees and do not name theirs.")
+]
+Traffic = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Vehicles a day (aadt) by OSM way, line or point.", rich_help_panel=_OWN),
+]
+Buildings = Annotated[
+    Path | None, Option(metavar="FILE", help="Footprints with height_m or levels.", rich_help_panel=_OWN)
+]
+TrafficScale = Annotated[
+    float, Option(metavar="FACTOR", help="Multiply all traffic, for another year.", rich_help_panel=_OWN)
+]
+Window = Annotated[
+    str, Option(metavar="STATE", help="The bedroom window: open, tilted, closed, or its sound reduction in dB.")
+]
+Periods = Annotated[str, Option(metavar="D,E,N", help="The hours at which Lden's day, evening and night start.")]

@@ -1,0 +1,62 @@
+"""`quietside osm`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+if TYPE_CHECKING:
+    from quietside.osm.extract import Extract
+
+app = Typer(help="Manage the OpenStreetMap extracts that answer every run.", no_args_is_help=True)
+
+
+def _describe(extract: "Extract") -> str:
+    counts = extract.counts
+    lines = [
+        f"{extract.name}: {counts['buildings']:,} buildings, {counts['roads']:,} roads,"
+        f" {counts['walls']:,} noise walls; data of {extract.osm_date or 'unknown date'}"
+    ]
+    if extract.coverage.is_empty:
+        lines.append("  too small to answer for any place")
+    else:
+        west, south, east, north = extract.coverage.bounds
+        lines.append(f"  within latitude {south:.3f} to {north:.3f}, longitude {west:.3f} to {east:.3f}")
+    return "\n".join(lines + [f"  {problem}: {count:,}" for problem, count in extract.problems.items()])
+
+
+@app.command()
+def add(
+    file: Annotated[Path, Argument(help="An .osm.pbf, .osm, .osm.gz or .osm.bz2 file.")],
+    replace: Annotated[bool, Option("--replace", help="Take the place of an extract of the same name.")] = False,
+) -> None:
+    """Import an extract and keep a copy of it."""
+    from quietside.osm.library import Library
+    from quietside.progress import terminal_progress
+    from quietside.settings import load_settings
+
+    with terminal_progress() as progress:
+        extract = Library(load_settings().data_dir, progress).add(file, replace=replace)
+    print(f"Added {_describe(extract)}")
+
+
+@app.command("list")
+def list_added() -> None:
+    """Show the added extracts."""
+    from quietside.osm.library import Library
+    from quietside.progress import terminal_progress
+    from quietside.settings import load_settings
+
+    with terminal_progress() as progress:
+        extracts = Library(load_settings().data_dir, progress).added()
+    print("\n".join(map(_describe, extracts)) or "No extract is added. Add one with `quietside osm add FILE`.")
+
+
+@app.command()
+def remove(name: Annotated[str, Argument(help="A name from `quietside osm list`.")]) -> None:
+    """Delete the copy of an added extract. The file that it came from is left alone."""
+    from quietside.osm.library import Library
+    from quietside.settings import load_settings
+
+    Library(load_settings().data_dir).remove(name)
+    print(f"Removed {name}.")

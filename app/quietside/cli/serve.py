@@ -1,0 +1,29 @@
+"""`quietside serve`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from quietside.cli import options as shared
+
+
+def serve(
+    host: Annotated[
+        str | None,
+        Option(metavar="H", help="Any but a loopback address needs QUIETSIDE_API_KEY.", show_default="127.0.0.1"),
+    ] = None,
+    port: Annotated[int | None, Option(metavar="P", help="0 takes any free port.", show_default="8000")] = None,
+    no_api_key: Annotated[
+        bool | None, Option("--no-api-key", help="Let anyone who can reach the address use the service.")
+    ] = None,
+    workers: shared.Workers = None,
+    osm: shared.Osm = None,
+    sample: shared.Sample = None,
+    offline: shared.Offline = None,
+) -> None:
+    """Run the HTTP service."""
+    from quietside.api.server import run_server
+    from quietside.settings import load_settings
+
+    maps = {"osm": osm or None, "sample": sample, "offline": offline}
+    run_server(load_settings(host=host, port=port, no_api_key=no_api_key, workers=workers, **maps))

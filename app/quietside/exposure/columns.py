@@ -1,0 +1,104 @@
+"""The columns of a result: their names, units, meanings and rounded values."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from quietside.arrays import Floats
+from quietside.exposure.estimates import WITH_INTERVAL, Estimates, Options
+from quietside.exposure.flags import FLAGS
+from quietside.exposure.uncertainty import COVERAGE
+from quietside.indicators.catalogue import DWELLING, DWELLING_NAMES, FLOOR_DB, HOURLY, Indicator
+
+ROW = Indicator("row", "", "The row's place in the input, counting from 1 and without the header.")
+LEADING = (
+    ROW,
+    Indicator("status", "", "ok, invalid_input, no_building or no_data. Only a row that is ok has indicators."),
+    Indicator("reason", "", "Why the row is not ok."),
+    Indicator("flags", "", "Warnings, with semicolons between them. " + " ".join(map(": ".join, FLAGS.items()))),
+    Indicator("building_id", "", "The building whose façades were used, such as way/42."),
+    Indicator("snap_m", "m", "How far the coordinates were moved: onto the building or, at a point, away from a wall."),
+    Indicator("edge_m", "m", "The distance to the edge of the map data."),
+)
+TRAILING = (
+    Indicator("model_version", "", "The release, the engine and a checksum of the code and models that were used."),
+    Indicator("osm_date", "", "The date of the map data, if its file tells."),
+)
+HOURLY_COLUMNS = (
+    ROW,
+    Indicator("id", "", "The row's own id, if the input has one."),
+    Indicator("facade", "", "most or least for the most and the least exposed façade, or point."),
+    Indicator("hour", "h", "The local clock hour: 0 is 00:00-01:00."),
+    *HOURLY,
+)
+
+_WHERE = {"most": " At the most exposed façade.", "least": " At the least exposed façade.", "point": ""}
+_BOUNDS = {"lo": ("lower", -1), "hi": ("upper", 1)}
+
+
+def _suffix(facade: str) -> str:
+    return "" if facade == "point" else f"_{facade}"
+
+
+def _decimals(indicator: Indicator) -> int:
+    return 4 if indicator.name.startswith(("psd", "sdi")) else 3 if indicator.unit in ("sone", "acum") else 2
+
+
+def _rounded(values: Floats, indicators: tuple[Indicator, ...]) -> Floats:
+    scale = 10.0 ** np.array([_decimals(indicator) for indicator in indicators])
+    return np.round(values.astype(float) * scale) / scale
+
+
+def _layout(facades: tuple[str, ...]) -> Iterator[tuple[Indicator, str, int, int]]:
+    """Each indicator column, with the indicator, the façade and the side of the interval (or 0) that it shows."""
+    for indicator in DWELLING:
+        name, unit, meaning = indicator.name, indicator.unit, indicator.meaning
+        if name == "arp":
+            yield indicator, name, len(facades) - 1, 0
+            continue
+        for side, facade in enumerate(facades):
+            column = name + _suffix(facade)
+            yield Indicator(column, unit, meaning + _WHERE[facade]), name, side, 0
+            for bound, (word, sign) in _BOUNDS.items() if name in WITH_INTERVAL else ():
+                meaning_of_bound = f"The {word} end of the {100 * COVERAGE:.0f} % model interval of {column}."
+                yield Indicator(f"{column}_{bound}", unit, meaning_of_bound), name, side, sign
+
+
+@cache
+def indicator_columns(facades: tuple[str, ...]) -> tuple[Indicator, ...]:
+    return tuple(column for column, *_ in _layout(facades))
+
+
+def result_columns(options: Options) -> tuple[Indicator, ...]:
+    meaning = "As JSON: the roads that are heard most, and what the surrogate's trees add."
+    explanations = [Indicator(f"explanation{_suffix(side)}", "", meaning + _WHERE[side]) for side in options.facades]
+    return (*LEADING, *indicator_columns(options.facades), *(explanations if options.explain else ()), *TRAILING)
+
+
+def result_values(estimates: Estimates, options: Options, version: str, first_row: int = 1) -> dict[str, Any]:
+    """An array for each of `result_columns`."""
+    dwelling = _rounded(estimates.dwelling, DWELLING)
+    values = {
+        "row": first_row + np.arange(len(estimates)),
+        "status": estimates.status,
+        "reason": estimates.reason,
+        "flags": estimates.flags,
+        "building_id": estimates.building_id,
+        "snap_m": estimates.snap_m.astype(float).round(1),
+        "edge_m": np.floor(estimates.edge_m.astype(float)),
+    }
+    for column, name, side, sign in _layout(options.facades):
+        values[column.name] = dwelling[:, side, DWELLING_NAMES.index(name)]
+        if sign:
+            bound_db = values[column.name] + sign * estimates.margin_db[:, side, WITH_INTERVAL.index(name)]
+            values[column.name] = np.maximum(bound_db, FLOOR_DB).round(2)
+    for side, facade in enumerate(options.facades if options.explain else ()):
+        values[f"explanation{_suffix(facade)}"] = estimates.explanation[:, side]
+    return values | {"model_version": np.full(len(estimates), version, object), "osm_date": estimates.osm_date}
+
+
+def hourly_values(estimates: Estimates) -> Floats:
+    """`Estimates.hours`, rounded."""
+    return _rounded(estimates.hours, HOURLY)

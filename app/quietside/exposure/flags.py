@@ -1,0 +1,30 @@
+"""Warnings that go with a result."""
+
+from collections.abc import Mapping
+
+from quietside.arrays import Bools
+from quietside.exposure.place import OTHER_SOURCE_REACH_M, SNAP_M
+
+NEAR_EDGE_M = 500.0
+
+FLAGS = {
+    "near_data_edge": f"The map ends within {NEAR_EDGE_M:.0f} m, so roads may be missing and levels too low.",
+    "sparse_buildings": "Most residential streets nearby have no mapped buildings, so screening may be missing.",
+    **{
+        f"near_{kind}": f"{name} lies within {OTHER_SOURCE_REACH_M[kind]:,.0f} m. Its noise is not included."
+        for kind, name in (("railway", "A railway"), ("tram", "A tram line"), ("airport", "A runway"))
+    },
+    "not_a_dwelling": "The coordinates lie in a building that is mapped as a school, factory, church or the like.",
+    "height_lowered": "The building is too low for the height or floor that was asked for, so its top floor was used.",
+    "outside_training": "The height, the walls, the traffic or the level is beyond what the surrogate was trained on.",
+    "own_traffic": "Roads with your own traffic give at least half of the sound at the most exposed façade.",
+    "some_own_traffic": "Roads with your own traffic give from 1 % to half of that sound.",
+    "own_buildings": f"A building within {SNAP_M:.0f} m is from your own buildings.",
+}
+
+
+def spell_flags(raised: Mapping[str, Bools]) -> list[str]:
+    """For each row, the names of its flags with semicolons between them."""
+    names = sorted(raised, key=list(FLAGS).index)
+    rows = zip(*(raised[name] for name in names), strict=True)
+    return [";".join(name for name, is_up in zip(names, row, strict=True) if is_up) for row in rows]

@@ -1,0 +1,79 @@
+"""The reference engine: all paths are traced, and single vehicles drive along them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from quietside.acoustics.arrivals import Effort, Receiver
+from quietside.acoustics.passby import FLOOR, STEP_S, simulate
+from quietside.acoustics.roads import A_GAINS, Roads
+from quietside.acoustics.tracing import FULL_EFFORT, position_seed, trace
+from quietside.acoustics.transfer import Transfer, section_energy, sum_paths
+from quietside.arrays import Floats
+from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, Conditions
+from quietside.exposure.engine import Engine, Heard
+from quietside.exposure.place import Place
+from quietside.exposure.version import model_version
+from quietside.indicators.catalogue import HOURLY_NAMES
+from quietside.indicators.history import hour_indicators
+from quietside.indicators.levels import to_db
+
+QUARTERS = 32
+"""Simulated quarter-hours for each hour of the day."""
+
+_GLANCE_EFFORT = FULL_EFFORT._replace(rays=FULL_EFFORT.rays // 4, point_range_m=150.0, sources_per_distance=8.0)
+_RAY_NOISE_DB = 0.3
+_LAEQ = HOURLY_NAMES.index("laeq")
+
+
+def simulate_hours(
+    transfer: Transfer,
+    roads: Roads,
+    hour_shares: Floats,
+    favourable: Floats,
+    window_db: Floats,
+    quarters: int,
+    seed: int,
+) -> Floats:
+    """The indicators of hours that each have shares of the daily flows, a weather and a window. LAeq is analytic."""
+    energy = (section_energy(transfer, roads)[1] @ A_GAINS).sum(axis=0)
+    rows = np.empty((len(hour_shares), len(HOURLY_NAMES)))
+    for hour, shares in enumerate(hour_shares):
+        history = simulate(transfer, roads, shares, favourable[hour], quarters, np.random.default_rng([seed, hour]))
+        rows[hour] = hour_indicators(history, STEP_S, window_db[hour])
+        rows[hour, _LAEQ] = to_db(max(FLOOR, shares @ energy @ [1 - favourable[hour], favourable[hour]]))
+    return rows
+
+
+class PhysicsEngine(Engine[Transfer]):
+    """Seeds come from each point's position. Another `run` gives an independent repeat."""
+
+    shortlist = 3
+    shortlist_margin_db = 1.5
+    homes_per_task = 1
+
+    def __init__(self, run: int = 0, effort: Effort = FULL_EFFORT) -> None:
+        self.version = model_version("physics")
+        self._run = run
+        self._effort = effort
+
+    def _seed(self, receiver: Receiver) -> int:
+        return position_seed(receiver) + (self._run << 48)
+
+    def _hear(self, place: Place, receiver: Receiver, conditions: Conditions, effort: Effort) -> Heard[Transfer]:
+        world, roads = place.scene.world, place.scene.roads
+        transfer = sum_paths(trace(world, receiver, effort, self._seed(receiver)), roads.section)
+        sections, by_band = section_energy(transfer, roads)
+        energy = (by_band @ A_GAINS * conditions.lden_weights()).sum(axis=(1, 2))
+        return Heard(receiver, float(energy.sum()), sections, energy, _RAY_NOISE_DB, transfer)
+
+    def glance(self, place: Place, receivers: Sequence[Receiver], conditions: Conditions) -> Floats:
+        return to_db([self._hear(place, point, conditions, _GLANCE_EFFORT).lden_energy + 1e-9 for point in receivers])
+
+    def listen(self, place: Place, receivers: Sequence[Receiver], conditions: Conditions) -> list[Heard[Transfer]]:
+        return [self._hear(place, receiver, conditions, self._effort) for receiver in receivers]
+
+    def hours(self, place: Place, heard: Sequence[Heard[Transfer]], conditions: Conditions) -> Floats:
+        day = (conditions.hour_shares(), FAVOURABLE_BY_HOUR, np.full(len(FAVOURABLE_BY_HOUR), conditions.window_db))
+        roads = place.scene.roads
+        return np.array([simulate_hours(one.paths, roads, *day, QUARTERS, self._seed(one.receiver)) for one in heard])

@@ -1,0 +1,42 @@
+"""What goes with every result, so that it can be cited and made again."""
+
+from dataclasses import astuple
+from typing import Any
+
+from quietside.exposure.estimates import Options
+from quietside.exposure.estimator import Estimator
+from quietside.osm.extract import Extract
+from quietside.osm.source import CREDIT
+
+LIMITS = (
+    "Levels are outdoor, from road traffic only, for a yearly average day.",
+    "The ground is flat: hills, cuttings and embankments are ignored.",
+    "Traffic is estimated from the street network unless you give your own.",
+    "Quiet sides follow CNOSSOS-EU with all reflections, and have not been checked against measurements.",
+)
+
+
+def describe_maps(extracts: list[Extract]) -> dict[str, Any]:
+    return {
+        "maps": [
+            {"name": one.name, "checksum": one.checksum, "osm_date": one.osm_date, "problems": one.problems}
+            for one in extracts
+        ],
+        "attribution": CREDIT,
+    }
+
+
+def provenance(estimator: Estimator, options: Options) -> dict[str, Any]:
+    return {
+        "model_version": estimator.engines[options.engine].version,
+        "settings": {
+            "engine": options.engine,
+            "at_point": options.at_point,
+            "window_db": options.conditions.window_db,
+            "periods": list(astuple(options.conditions.periods)),
+            "traffic_scale": options.conditions.traffic_scale,
+            **options.overrides.summary(),
+        },
+        "limits": list(LIMITS),
+        **describe_maps(estimator.atlas.extracts()),
+    }

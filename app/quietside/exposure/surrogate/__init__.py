@@ -1,0 +1,1 @@
+"""The fast engine: a rough survey of the paths, corrected and completed by trees."""

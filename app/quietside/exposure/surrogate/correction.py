@@ -1,0 +1,50 @@
+"""The first stage: from a survey's energy to that of all paths."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from quietside.arrays import Floats
+from quietside.exposure.surrogate.survey import FAR, MEAN_WEATHER, NEAR, Survey
+from quietside.exposure.surrogate.targets import FAR_SHARE, LEVEL, WEATHER
+from quietside.exposure.surrogate.trees import Predict
+from quietside.indicators.levels import to_db, to_energy
+
+TRACE = 1e-3
+"""An energy far under the floor, added where a ratio or a logarithm must exist."""
+
+
+class Corrected(NamedTuple):
+    """A survey, and what the trees make of it."""
+
+    survey: Survey
+    correction_db: float
+    energy: Floats
+    """As `Survey.energy`."""
+
+
+def mean_level_db(energy: Floats) -> Floats:
+    """The level in mean weather of energies [.., NEAR or FAR, category, condition]."""
+    return to_db(energy.sum(axis=(-3, -2)) @ MEAN_WEATHER + TRACE)
+
+
+def correct(surveys: Sequence[Survey], predict: Predict) -> list[Corrected]:
+    """Rescale each survey to the predicted level, share of far roads and effect of the weather."""
+    if not surveys:
+        return []
+    features = np.array([survey.features for survey in surveys])
+    energy = np.array([survey.energy for survey in surveys])
+    correction_db = predict(LEVEL, features)
+    total = energy.sum(axis=(1, 2)) @ MEAN_WEATHER * to_energy(correction_db)
+
+    by_distance = energy.sum(axis=2) @ MEAN_WEATHER
+    shares = np.empty_like(by_distance)
+    shares[:, FAR] = predict(FAR_SHARE, features)
+    shares[:, NEAR] = 1 - shares[:, FAR]
+    energy *= (shares / (by_distance + TRACE))[:, :, None, None]
+
+    wanted = np.column_stack([np.ones(len(surveys)), to_energy(predict(WEATHER, features))])
+    wanted *= (total / (wanted @ MEAN_WEATHER))[:, None]
+    energy *= (wanted / np.maximum(energy.sum(axis=(1, 2)), 1e-30))[:, None, None, :]
+    return list(map(Corrected, surveys, correction_db.tolist(), energy))

@@ -1,0 +1,83 @@
+"""What each set of trees reads and predicts. Training and serving both follow this table."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+
+from quietside.arrays import Floats
+from quietside.exposure.surrogate.hours import HOUR_FEATURES, SLEEP_FEATURES, THRESHOLD_FEATURES
+from quietside.exposure.surrogate.survey import POINT_FEATURES
+
+POINT_CONTEXT = (
+    *("in_view", "in_view_50", "over_roofs", "reflected", "free_field_50", "free_field_150", "mean_order"),
+    *("low_frequency", "high_frequency", "screened_low_frequency", "speed", "height", "mean_wall_distance"),
+    *("enclosed_roads", "mean_elevation", "largest_ray"),
+)
+"""The features of a point that also shape its hours."""
+
+_OF_HOUR = (*HOUR_FEATURES, *POINT_CONTEXT, "correction")
+
+Table = Literal["point", "hour", "threshold", "sleep"]
+FEATURES: dict[Table, tuple[str, ...]] = {
+    "point": POINT_FEATURES,
+    "hour": _OF_HOUR,
+    "threshold": (*THRESHOLD_FEATURES, *_OF_HOUR),
+    "sleep": (*SLEEP_FEATURES, *_OF_HOUR),
+}
+
+_LOG_SONE_PER_DB = math.log(2) / 10  # loudness doubles every 10 dB
+
+
+@dataclass(frozen=True)
+class Target:
+    """A quantity is `link(slope * baseline + trees)`, so the trees learn only what the theory misses."""
+
+    name: str
+    table: Table
+    link: Literal["plain", "log", "rate", "share"] = "plain"
+    baseline: str | None = None
+    slope: float = 1.0
+    full_scale: float = 1.0
+    """The value of a share of 1."""
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return FEATURES[self.table]
+
+    def theory(self, rows: Floats) -> Floats:
+        if self.baseline is None:
+            return np.zeros(len(rows))
+        return self.slope * rows[:, self.features.index(self.baseline)].astype(float)
+
+    def value(self, score: Floats) -> Floats:
+        if self.link == "plain":
+            return score
+        return self.full_scale * expit(score) if self.link == "share" else np.exp(score)
+
+
+GLANCE = Target("glance", "point")
+"""The level in dB over that of a glance."""
+LEVEL = Target("level", "point")
+"""The level in dB over that of a survey."""
+WEATHER = Target("weather", "point", baseline="favourable_gain")
+"""The level in dB in favourable conditions over that in homogeneous ones."""
+FAR_SHARE = Target("far_share", "point", "share", "far_share", slope=math.log(10) / 10)
+
+OF_HOUR = (
+    *(Target(name, "hour", baseline=name) for name in ("la05", "la10", "la50", "la90")),
+    Target("et_la50_3", "hour", "share", "above_la50_3", full_scale=3600.0),
+    Target("et_la50_10", "hour", "share", "above_la50_10", full_scale=3600.0),
+    Target("intermittency", "hour", "share", "intermittent", full_scale=100.0),
+    Target("n", "hour", "log", "loudness_level", _LOG_SONE_PER_DB),
+    Target("n50", "hour", "log", "la50", _LOG_SONE_PER_DB),
+    Target("n90", "hour", "log", "la90", _LOG_SONE_PER_DB),
+    *(Target(name, "hour", "log") for name in ("cog", "s05", "s10")),
+)
+TIME_ABOVE = Target("et", "threshold", "share", "time", full_scale=3600.0)
+EVENTS = Target("en", "threshold", "rate", "events")
+DISTURBED = Target("psd", "sleep", "share", "disturbed")
+
+TARGETS = (GLANCE, LEVEL, WEATHER, FAR_SHARE, *OF_HOUR, TIME_ABOVE, EVENTS, DISTURBED)

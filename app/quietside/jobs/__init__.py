@@ -1,0 +1,1 @@
+"""Long batches that survive a crash."""

@@ -1,0 +1,89 @@
+"""The finished rows of a batch, in one SQLite file. Rows arrive in any order and are read back in the input's."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from quietside.arrays import Ints
+from quietside.errors import OutputError
+from quietside.exposure.estimates import Estimates, Options
+from quietside.exposure.estimator import Part
+
+FORMAT_VERSION = 1
+
+_TEXTS = ("status", "reason", "flags", "building_id", "osm_date")
+_NUMBERS = ("snap_m", "edge_m", "location", "position", "dwelling", "margin_db")
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+CREATE TABLE IF NOT EXISTS estimates (row INTEGER PRIMARY KEY, texts TEXT NOT NULL, numbers BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS hours (row INTEGER PRIMARY KEY, numbers BLOB NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+
+class ResultStore:
+    """A row is either there, whole, or not at all."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self._path = path
+        self._facades = len(options.facades)
+        self._keep_hours = options.keep_hours
+        blank = Estimates.blank(0, self._facades, keep_hours=False)
+        arrays = {name: getattr(blank, name) for name in _NUMBERS}
+        self._record = np.dtype([(name, one.dtype.newbyteorder("<"), one.shape[1:]) for name, one in arrays.items()])
+        with self._connect() as database:
+            if (found := database.execute("PRAGMA user_version").fetchone()[0]) == 0:
+                database.executescript(_SCHEMA)
+            elif found != FORMAT_VERSION:
+                raise OutputError(f"These results have format {found}, which needs a newer release of Quietside.")
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
+                yield database
+        except sqlite3.OperationalError as error:
+            raise OutputError(f"Results cannot be stored in the data directory: {error}. Free some space.") from error
+
+    def finished_rows(self) -> Ints:
+        with self._connect() as database:
+            return np.fromiter((row for (row,) in database.execute("SELECT row FROM estimates")), np.int64)
+
+    def add(self, parts: Iterable[Part]) -> None:
+        with self._connect() as database:
+            for rows, estimates in parts:
+                records = np.empty(len(rows), self._record)
+                for name in _NUMBERS:
+                    records[name] = getattr(estimates, name)
+                texts = zip(*(getattr(estimates, name) for name in _TEXTS), estimates.explanation.tolist(), strict=True)
+                values = zip(rows.tolist(), map(json.dumps, texts), (one.tobytes() for one in records), strict=True)
+                database.executemany("INSERT OR REPLACE INTO estimates VALUES (?, ?, ?)", values)
+                if self._keep_hours:
+                    answered = estimates.status == "ok"
+                    days = (day.astype("<f4").tobytes() for day in estimates.hours[answered])
+                    database.executemany(
+                        "INSERT OR REPLACE INTO hours VALUES (?, ?)", zip(rows[answered].tolist(), days, strict=True)
+                    )
+
+    def read(self, start: int, stop: int, *, hours: bool = False) -> Estimates:
+        """The estimates of the rows from `start` up to `stop`, which must all be finished."""
+        estimates = Estimates.blank(stop - start, self._facades, keep_hours=hours)
+        span = "WHERE row >= ? AND row < ? ORDER BY row"
+        with self._connect() as database:
+            stored = database.execute(f"SELECT texts, numbers FROM estimates {span}", (start, stop)).fetchall()
+            for row, day in database.execute(f"SELECT row, numbers FROM hours {span}", (start, stop)) if hours else ():
+                estimates.hours[row - start] = np.frombuffer(day, "<f4").reshape(estimates.hours.shape[1:])
+        if len(stored) != len(estimates):
+            raise OutputError("Some rows of the stored results are missing. Run the batch again.")
+        records = np.frombuffer(b"".join(numbers for _, numbers in stored), self._record)
+        for name in _NUMBERS:
+            getattr(estimates, name)[:] = records[name]
+        for name, column in zip(
+            (*_TEXTS, "explanation"), zip(*(json.loads(texts) for texts, _ in stored), strict=True), strict=False
+        ):
+            getattr(estimates, name)[:] = column
+        return estimates

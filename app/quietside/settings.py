@@ -1,0 +1,49 @@
+"""Settings of an installation. Each is also a `QUIETSIDE_*` environment variable."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from quietside.errors import InputError
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _split_at(separator: str) -> BeforeValidator:
+    def split(value: object) -> object:
+        return [part.strip() for part in value.split(separator) if part.strip()] if isinstance(value, str) else value
+
+    return BeforeValidator(split)
+
+
+class Settings(BaseSettings):
+    """Arguments take precedence over the environment."""
+
+    model_config = SettingsConfigDict(env_prefix="QUIETSIDE_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Field(default_factory=lambda: user_data_path("quietside"))
+    osm: Annotated[list[Path], NoDecode, _split_at(os.pathsep)] = []
+    sample: bool = False
+    offline: bool = False
+    workers: int = Field(default_factory=available_cores, ge=1, le=256)
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    api_key: SecretStr | None = Field(None, min_length=16)
+    no_api_key: bool = False
+    cors_origins: Annotated[list[str], NoDecode, _split_at(",")] = []
+
+
+def load_settings(**given: object) -> Settings:
+    """Settings from the arguments that are not None, then from the environment."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        raise InputError(f"The setting {name} (QUIETSIDE_{name.upper()}) is wrong: {problem['msg']}.") from None

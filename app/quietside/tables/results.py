@@ -1,0 +1,46 @@
+"""Estimates as tables."""
+
+from collections.abc import Iterable
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from quietside.exposure.columns import hourly_values, result_values
+from quietside.exposure.estimates import Estimates, Options
+from quietside.indicators.catalogue import HOURLY_NAMES, Indicator
+from quietside.tables.joining import join_result
+from quietside.tables.receivers import find_ids
+from quietside.tables.systems import WGS84
+
+
+def result_table(
+    frame: pd.DataFrame, estimates: Estimates, options: Options, version: str, first_row: int = 1, *, spatial: bool
+) -> pd.DataFrame:
+    """The user's rows with their results. If `spatial`, a GeoDataFrame with each receiver's point."""
+    values = result_values(estimates, options, version, first_row)
+    texts = [name for name, column in values.items() if column.dtype == object and not name.startswith("explanation")]
+    result = pd.DataFrame(values).astype(dict.fromkeys(texts, "str"))
+    if spatial or isinstance(frame, gpd.GeoDataFrame):
+        points = np.where(np.isnan(estimates.location[:, 0]), None, shapely.points(estimates.location))
+        result = gpd.GeoDataFrame(result, geometry=points, crs=WGS84)
+    return join_result(frame, result)
+
+
+def hourly_table(frame: pd.DataFrame, estimates: Estimates, options: Options, first_row: int = 1) -> pd.DataFrame:
+    """A row for each hour at each façade of the receivers that are `ok`."""
+    answered = np.flatnonzero(estimates.status == "ok")
+    hours = hourly_values(estimates)[answered]
+    receiver, facade, hour = np.indices(hours.shape[:3]).reshape(3, -1)
+    keys = {
+        "row": first_row + answered[receiver],
+        "id": pd.array(find_ids(frame).to_numpy()[answered], "str")[receiver],
+        "facade": pd.array(options.facades, "str")[facade],
+        "hour": hour,
+    }
+    return pd.DataFrame(keys | dict(zip(HOURLY_NAMES, hours.reshape(-1, len(HOURLY_NAMES)).T, strict=True)))
+
+
+def dictionary(columns: Iterable[Indicator]) -> list[tuple[str, str, str]]:
+    return [(column.name, column.unit, column.meaning) for column in columns]

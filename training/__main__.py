@@ -1,0 +1,18 @@
+"""Train the surrogate and write it to models/. Finished steps are kept, so the same command resumes."""
+
+from pathlib import Path
+
+from quietside.bundled import MODELS_DIR
+from training.arguments import parser_for
+from training.cities import load_cities
+from training.publish import write_models
+from training.sampling import plan_batches
+from training.surrogate import train
+
+parser = parser_for("training", __doc__)
+parser.add_argument("--points", type=int, default=18_000, help="how many points to trace")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--models", type=Path, default=MODELS_DIR, help="where to write")
+arguments = parser.parse_args()
+cities = load_cities(arguments.data, arguments.work, "train")
+write_models(train(list(plan_batches(cities, arguments.points, arguments.seed))), arguments.models, arguments.seed)

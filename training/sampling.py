@@ -1,0 +1,139 @@
+"""Choose the points to train on, and trace each once with the physics engine.
+
+A transfer holds no traffic, so it stays valid when the traffic drawn for it, the features or the trees change.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from quietside.acoustics.arrivals import Receiver
+from quietside.acoustics.tracing import FULL_EFFORT, position_seed, trace
+from quietside.acoustics.transfer import Transfer, sum_paths
+from quietside.arrays import Floats, Ints
+from quietside.compiled import source_digest
+from quietside.exposure.facades import facade_candidates, open_point
+from quietside.exposure.overrides import NO_OVERRIDES
+from quietside.exposure.place import Place
+from quietside.exposure.receivers import floor_height_m
+from quietside.exposure.scene import Scene, assemble_scene, map_around, other_layers
+from quietside.exposure.scene_cache import scene_version
+from quietside.osm.grid import Cell, cell_ids
+from training.cities import City
+from training.workspace import cached, fingerprint, random_for
+
+TRAINING_EFFORT = FULL_EFFORT._replace(rays=FULL_EFFORT.rays // 3)
+"""The same estimator with fewer rays: its noise averages out over many points, and buys three times as many."""
+
+_OPEN_GROUND_SHARE = 0.15
+_BUSY_ROAD_SHARE = 0.25
+_BUSY_ROAD_AADT = 5000.0
+_MOST_CELLS = 5
+_LEAST_BUILDINGS = 150
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Points that share one scene."""
+
+    city: City
+    cell: Cell
+    points: int
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.city.name}-{self.cell.id}-{self.points}-{self.seed}"
+
+
+def plan_batches(cities: list[City], points: int, seed: int) -> Iterator[Batch]:
+    """Share the points among cities by the fourth root of their buildings, then among each city's fullest cells."""
+    cells = {}
+    for city in cities:
+        middle, buildings = city.buildings()
+        centres = shapely.get_coordinates(shapely.centroid(buildings.geometry.to_numpy()))
+        ids, counts = np.unique(cell_ids(*middle.to_degrees(*centres.T)), return_counts=True)
+        fullest = np.argsort(-counts, kind="stable")[:_MOST_CELLS]
+        fullest = fullest[counts[fullest] >= min(_LEAST_BUILDINGS, counts.max())]
+        cells[city] = ids[fullest], np.sqrt(counts[fullest]), len(buildings) ** 0.25
+    total = sum(weight for *_, weight in cells.values())
+    for city, (ids, shares, weight) in cells.items():
+        for cell_id, share in zip(ids.tolist(), shares / shares.sum(), strict=True):
+            yield Batch(city, Cell(cell_id), max(1, round(points * weight / total * share)), seed)
+
+
+def _varied_place(batch: Batch, random: np.random.Generator) -> Place:
+    """Half of the scenes are as users get them. The rest have all heights scaled, and each one scattered."""
+    source = batch.city.open()
+    buildings, links = map_around(source, batch.cell, NO_OVERRIDES)
+    if random.random() < 0.5:
+        factors = np.exp(random.uniform(-0.45, 0.6) + random.normal(0, random.uniform(0, 0.25), len(buildings)))
+        buildings["height_m"] = np.maximum(2.5, buildings.height_m * factors)
+    return Place(batch.cell, assemble_scene(batch.cell, buildings, links, *other_layers(source, batch.cell)))
+
+
+def dwellings_in(place: Place, city: City) -> tuple[Ints, Floats]:
+    """The dwellings of the cell that lie in the city's complete area, and a point inside each."""
+    points = shapely.get_coordinates(shapely.point_on_surface(place.footprints))
+    lon, lat = place.cell.to_degrees(*points.T)
+    wanted = (
+        place.is_dwelling
+        & shapely.contains_xy(shapely.box(*city.box), lon, lat)
+        & (cell_ids(lon, lat) == place.cell.id)
+    )
+    return np.flatnonzero(wanted), points[wanted]
+
+
+def busy_road_distance_m(place: Place, points: Floats) -> Floats:
+    roads = place.scene.roads
+    busy = roads.daily_flow.sum(axis=1)[roads.section] >= _BUSY_ROAD_AADT
+    return KDTree(place.scene.world.pieces[busy, :2]).query(points)[0]
+
+
+def _receivers(place: Place, batch: Batch, random: np.random.Generator) -> Iterator[Receiver]:
+    """Façade and open-ground points, without end. Homes beside busy roads are rare, so they are drawn more often."""
+    buildings, points = dwellings_in(place, batch.city)
+    near_busy = busy_road_distance_m(place, points) < 40.0
+    chance = (1 - _BUSY_ROAD_SHARE) / len(points) + _BUSY_ROAD_SHARE * near_busy / max(near_busy.sum(), 50)
+    while True:
+        home = random.choice(len(points), p=chance / chance.sum())
+        if random.random() < _OPEN_GROUND_SHARE:
+            spot = points[home] + random.normal(0, random.choice([12.0, 40.0, 200.0]), 2)
+            height_m = float(random.choice([1.5, 4.0, random.uniform(0.5, 12)], p=[0.3, 0.55, 0.15]))
+            in_cell = cell_ids(*place.cell.to_degrees(*spot)) == place.cell.id
+            if in_cell and (receiver := open_point(place, spot, height_m)):
+                yield receiver
+            continue
+        floors = max(1, int(place.scene.buildings.height_m[buildings[home]] // 3))
+        wanted_m = floor_height_m(random.integers(floors)) if random.random() < 0.25 else np.nan
+        if candidates := facade_candidates(place, buildings[[home]], points[[home]], np.array([wanted_m]))[0]:
+            yield candidates[random.integers(len(candidates))]
+
+
+def sampled_points(batch: Batch) -> tuple[Place, list[Receiver]]:
+    def compute() -> tuple[Scene, list[Receiver]]:
+        random = random_for("points", batch.name)
+        place = _varied_place(batch, random)
+        return place.scene, list(islice(_receivers(place, batch, random), batch.points))
+
+    version = fingerprint(scene_version(), source_digest(facade_candidates.__module__), Path(__file__).read_bytes())
+    scene, receivers = cached(batch.city.work_dir / "points" / batch.name, version, compute)
+    return Place(batch.cell, scene), receivers
+
+
+def traced_points(batch: Batch, place: Place, receivers: list[Receiver]) -> list[Transfer]:
+    """The stored transfers are kept as long as the points, and the result at the first few, stay the same."""
+
+    def transfer(index: int) -> Transfer:
+        arrivals = trace(place.scene.world, receivers[index], TRAINING_EFFORT, position_seed(receivers[index]))
+        return sum_paths(arrivals, place.scene.roads.section)
+
+    version = fingerprint(receivers, *(transfer(index) for index in range(min(3, len(receivers)))))
+    return cached(
+        batch.city.work_dir / "traced" / batch.name, version, lambda: list(map(transfer, range(len(receivers))))
+    )

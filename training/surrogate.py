@@ -1,0 +1,148 @@
+"""Train both stages of the surrogate."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from quietside.arrays import Bools, Floats
+from quietside.exposure.conditions import Conditions
+from quietside.exposure.surrogate.completion import Hours, join_hours
+from quietside.exposure.surrogate.correction import TRACE, mean_level_db
+from quietside.exposure.surrogate.hours import SHIFT_OF_AGE
+from quietside.exposure.surrogate.survey import FAR, MEAN_WEATHER, POINT_FEATURES
+from quietside.exposure.surrogate.targets import (
+    DISTURBED,
+    EVENTS,
+    FAR_SHARE,
+    GLANCE,
+    LEVEL,
+    OF_HOUR,
+    TIME_ABOVE,
+    WEATHER,
+    Target,
+)
+from quietside.exposure.surrogate.trees import predict_with
+from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, HOURLY_NAMES
+from quietside.indicators.levels import to_db
+from training.boosting import Examples, fit
+from training.examples import simulated_variants
+from training.rows import PointRows, hour_rows, point_rows
+from training.sampling import Batch, sampled_points, traced_points
+from training.workspace import in_parallel
+
+FOLDS = 3
+
+_BOUNDED_FEATURES = ("height", "mean_wall_height", "speed", "heavy_share")
+_IN_VIEW_BINS_DB = (-np.inf, -20.0, -10.0, -5.0, -2.0, np.inf)
+
+Boosters = dict[Target, lightgbm.Booster]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """The trees, and what the manifest says of them."""
+
+    boosters: Boosters
+    level_error: dict[str, list[float]]
+    training: dict[str, Any]
+
+
+def _inputs(batch: Batch) -> tuple[Any, ...]:
+    place, receivers = sampled_points(batch)
+    return place.scene.world, receivers, simulated_variants(batch, place.scene, traced_points(batch, place, receivers))
+
+
+def _point_examples(points: PointRows) -> dict[Target, Examples]:
+    true_db, by_condition = mean_level_db(points.true_energy), points.true_energy.sum(axis=(1, 2)) + TRACE
+    far_share = points.true_energy[:, FAR].sum(axis=1) @ MEAN_WEATHER / (by_condition @ MEAN_WEATHER)
+    return {
+        LEVEL: Examples(points.features, true_db - mean_level_db(points.energy)),
+        WEATHER: Examples(points.features, to_db(by_condition[:, 1] / by_condition[:, 0])),
+        FAR_SHARE: Examples(points.features, far_share),
+        GLANCE: Examples(points.glance_features, true_db - mean_level_db(points.glance_energy)),
+    }
+
+
+def hour_examples(hours: Hours, indicators: Floats) -> Iterator[tuple[Target, Examples]]:
+    def columns(*names: str) -> Floats:
+        return indicators[:, [HOURLY_NAMES.index(name) for name in names]]
+
+    possible, rows = hours.threshold_rows()
+    for target in (TIME_ABOVE, EVENTS):
+        yield target, Examples(rows, columns(*(f"{target.name}{level}" for level in EVENT_THRESHOLDS_DB))[possible])
+    possible, rows = hours.sleep_rows()
+    ages = np.unique(SHIFT_OF_AGE, return_index=True)[1]
+    yield DISTURBED, Examples(rows, columns(*(f"psd_{AGE_GROUPS[age]}" for age in ages))[possible])
+    yield from ((target, Examples(hours.hour, columns(target.name)[:, 0])) for target in OF_HOUR)
+
+
+def _fit_all(task: str, examples: dict[Target, Examples], used: Bools | slice = slice(None)) -> Boosters:
+    def one(target: Target) -> lightgbm.Booster:
+        return fit(target, Examples(examples[target].rows[used], examples[target].truth[used]))
+
+    return dict(zip(examples, in_parallel(task, one, list(examples)), strict=True))
+
+
+def _level_error(features: Floats, error_db: Floats) -> dict[str, list[float]]:
+    """The held-out RMSE of the level, by how much of the sound is in plain view."""
+    in_view_db = features[:, POINT_FEATURES.index("in_view")]
+    group = np.digitize(in_view_db, _IN_VIEW_BINS_DB)
+    members = [group == index for index in np.unique(group)]
+    return {
+        "in_view_db": [round(float(np.median(in_view_db[member])), 2) for member in members],
+        "sd_db": [round(float(np.sqrt(np.mean(error_db[member] ** 2))), 2) for member in members],
+    }
+
+
+def _describe(batches: list[Batch], points: PointRows, hours: int) -> dict[str, Any]:
+    lden_db = to_db((points.true_energy * Conditions().lden_weights()).sum(axis=(1, 2, 3)))
+    greatest = {name: points.features[:, POINT_FEATURES.index(name)] for name in _BOUNDED_FEATURES}
+    return {
+        "places": sorted({batch.city.name for batch in batches}),
+        "points": sum(batch.points for batch in batches),
+        "hours": hours,
+        "loudest_lden_db": round(float(np.quantile(lden_db, 0.9999)), 1),
+        "greatest": {name: round(float(np.quantile(values, 0.999)), 2) for name, values in greatest.items()},
+    }
+
+
+def city_folds(batches: list[Batch]) -> dict[Batch, int]:
+    names = list(dict.fromkeys(batch.city.name for batch in batches))
+    return {batch: names.index(batch.city.name) % FOLDS for batch in batches}
+
+
+def first_stage(batches: list[Batch]) -> tuple[PointRows, dict[Target, Examples], list[Boosters], Floats]:
+    """The points, their examples, the trees that leave out each fold of cities, and the held-out error of the level."""
+    fold_of = city_folds(batches)
+    parts = in_parallel("Tracing, simulating and surveying", lambda batch: point_rows(*_inputs(batch)), batches)
+    points = PointRows(*map(np.concatenate, zip(*parts, strict=True)))
+    fold = np.repeat([fold_of[batch] for batch in batches], [len(part.features) for part in parts])
+    examples = _point_examples(points)
+    corrections = {target: examples[target] for target in (LEVEL, WEATHER, FAR_SHARE)}
+    without = [_fit_all(f"Fitting without fold {index + 1}", corrections, fold != index) for index in range(FOLDS)]
+    error_db = -examples[LEVEL].truth
+    for index, boosters in enumerate(without):
+        error_db[fold == index] += predict_with(boosters[LEVEL], LEVEL, points.features[fold == index])
+    return points, examples, without, error_db
+
+
+def held_out_hours(batches: list[Batch], without: list[Boosters]) -> list[tuple[Hours, Floats]]:
+    """Each batch's hours as the service will see them: corrected by trees that have not met its city."""
+    fold_of = city_folds(batches)
+
+    def describe(batch: Batch) -> tuple[Hours, Floats]:
+        boosters = without[fold_of[batch]]
+        return hour_rows(*_inputs(batch), lambda target, rows: predict_with(boosters[target], target, rows))
+
+    return in_parallel("Describing hours", describe, batches)
+
+
+def train(batches: list[Batch]) -> Trained:
+    points, examples, without, error_db = first_stage(batches)
+    parts, indicators = zip(*held_out_hours(batches, without), strict=True)
+    hours = join_hours(parts)
+    boosters = _fit_all("Fitting", examples | dict(hour_examples(hours, np.concatenate(indicators))))
+    return Trained(boosters, _level_error(points.features, error_db), _describe(batches, points, len(hours.hour)))
