@@ -8,11 +8,13 @@ import pandas as pd
 import shapely
 
 from quietside.osm.heights import MODEL_PATH, estimate_heights_m, height_predictors
-from training.cities import City
+from training.arguments import parser_for
+from training.cities import City, load_cities
 
 _FULL_WEIGHT_BUILDINGS = 1000
 _BLOCK_M = 200.0
 _FOLDS = 5
+_LEAST_TAGGED = 400
 
 
 def fit_coefficients(cities: list[pd.DataFrame]) -> pd.Series:
@@ -45,9 +47,24 @@ def height_errors(buildings: pd.DataFrame, coefficients: pd.Series | None = None
         ]
     alone = estimate_heights_m(buildings.assign(tagged_height_m=np.nan), coefficients)
     return {
-        "tagged buildings": int(truth.count()),
-        "MAE, block hidden (m)": (by_blocks - truth).abs().mean(),
-        "MAE, all hidden (m)": (alone - truth).abs().mean(),
-        "bias, all hidden (m)": (alone - truth).mean(),
-        "best constant (m)": (truth.median() - truth).abs().mean(),
+        "tagged": int(truth.count()),
+        "block_hidden": (by_blocks - truth).abs().mean(),
+        "all_hidden": (alone - truth).abs().mean(),
+        "bias": (alone - truth).mean(),
+        "constant": (truth.median() - truth).abs().mean(),
     }
+
+
+def check_heights(train: list[City], test: list[City]) -> dict[str, dict[str, Any]]:
+    """The errors in every city with enough tagged heights, each with a fit that leaves that city out."""
+    buildings = {city: city.buildings()[1] for city in train + test}
+    return {
+        city.name: height_errors(table, fit_coefficients([buildings[other] for other in train if other != city]))
+        for city, table in buildings.items()
+        if table.tagged_height_m.count() >= _LEAST_TAGGED
+    }
+
+
+if __name__ == "__main__":
+    arguments = parser_for("training.heights", __doc__).parse_args()
+    fit_heights(load_cities(arguments.data, arguments.work, "train"))

@@ -8,7 +8,6 @@ import pandas as pd
 from quietside.arrays import Bools, Floats
 from quietside.indicators.dwelling import DIRECTIVE_PERIODS
 from quietside.indicators.levels import to_energy
-from training.traffic.scores import rms
 
 _CATEGORIES = (["cars", "vans", "motorcycles"], ["lorries", "buses"], ["articulated"])
 _HIGHWAY_NAMES = "VÄYLÄ|KEHÄ"  # radial and ring highways; the counts carry no road class
@@ -40,8 +39,8 @@ def fit_category_3_share(vehicles: Floats, on_highway: Bools) -> dict[str, float
     return {name: round(float(group[..., 2].sum() / group[..., 1:].sum()), 3) for name, group in groups.items()}
 
 
-def profile_errors_db(vehicles: Floats, on_highway: Bools) -> dict[str, dict[str, float]]:
-    """RMSE of 10 lg(a period's share of the day's flow), leaving out one site at a time."""
+def profile_residuals_db(vehicles: Floats, on_highway: Bools) -> dict[str, dict[str, Floats]]:
+    """Each site's error of 10 lg(a period's share of the day's flow), when it is left out."""
     errors = {}
     for period, weights in _HOUR_WEIGHTS.items():
         part, whole = vehicles.sum(axis=2) @ weights, vehicles.sum(axis=(1, 2))
@@ -52,5 +51,5 @@ def profile_errors_db(vehicles: Floats, on_highway: Bools) -> dict[str, dict[str
             "one_profile": (others @ part) / (others @ whole),
             "two_profiles": (peers @ part) / (peers @ whole),
         }
-        errors[period] = {name: rms(10 * np.log10(share * whole / part)) for name, share in shares.items()}
+        errors[period] = {name: 10 * np.log10(share * whole / part) for name, share in shares.items()}
     return errors

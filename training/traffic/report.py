@@ -1,10 +1,9 @@
-"""Put the figures into the manual."""
+"""The figures of the traffic model, as tables for the manual."""
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-_START, _END = "<!-- figures:traffic -->", "<!-- /figures -->"
+from training.manual import table
+
 _TRIALS = {
     "cambridgeshire": "Cambridgeshire",
     "copenhagen": "Copenhagen",
@@ -30,22 +29,16 @@ _SUBSETS = {
 }
 
 
-def _table(caption: str, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
-    header = list(header)
-    lines = [[f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
-    return f"{caption}\n\n" + "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
-
-
 def _trial_table(caption: str, scores: dict[str, Any]) -> str:
     def cell(trial: str, score: dict[str, float]) -> str:
         return f"{score['rmse']:.2f}" + (f" ({score['bias']:+.1f})" if trial == "transfer" else "")
 
     rows = [[_PREDICTORS[name], *(cell(trial, scores[name][trial]) for trial in _TRIALS)] for name in scores]
     sizes = ["Counts", *(scores["model"][trial]["counts"] for trial in _TRIALS)]
-    return _table(caption, ["", *_TRIALS.values()], [*rows, sizes])
+    return table(caption, ["", *_TRIALS.values()], [*rows, sizes])
 
 
-def _results(figures: dict[str, Any]) -> list[str]:
+def results(figures: dict[str, Any]) -> list[str]:
     gross, speed = figures["gross_errors"], figures["speed_rmse_kmh"]
     all_counts, *subsets = (
         _trial_table(f"**Daily flow**, RMSE of 10 lg(flow) in dB. {caption}:", figures["flow_db"][subset])
@@ -57,7 +50,7 @@ def _results(figures: dict[str, Any]) -> list[str]:
         f" {gross['on_side_streets']} of them on side streets."
         f" They make {100 * gross['share_of_squared_error']:.0f} % of the squared error.",
         *subsets,
-        _table(
+        table(
             "**Intervals**, fitted on both regions, in dB. The first three RMSEs are `aadt_sd_db`:",
             ["Roads", "Counts", "RMSE", "Best constant", "Bias", "Median error", "Inside the 90 % interval"],
             (
@@ -70,12 +63,12 @@ def _results(figures: dict[str, Any]) -> list[str]:
             ),
         ),
         _trial_table("**Heavy share**, RMSE in percentage points:", figures["heavy_points"]),
-        _table(
+        table(
             "**Hours**, RMSE in dB of a period's share of the day's flow, leaving out one site at a time:",
             ["Period", "Constant flow", "One profile (used)", "Highways and streets apart"],
             ([period.capitalize(), *row.values()] for period, row in figures["profile_rmse_db"].items()),
         ),
-        _table(
+        table(
             "**Stability**, in one cell of each place, over links other than service roads. Changes are RMS (mean) dB:",
             ["Place", "Median residential flow", "Median own trips", "Map cut to 1.4 km", "Seen from the next cell"],
             (
@@ -91,9 +84,3 @@ def _results(figures: dict[str, Any]) -> list[str]:
         f" every second way loses its tag, and {speed['default']:.1f} km/h when all do. The best constant scores"
         f" {speed['constant']:.1f} km/h.",
     ]
-
-
-def rewrite_results(manual: Path, figures: dict[str, Any]) -> None:
-    before, rest = manual.read_text(encoding="utf-8").split(_START)
-    after = rest.split(_END, 1)[1]
-    manual.write_text("\n\n".join([before + _START, *_results(figures), _END + after]), encoding="utf-8")

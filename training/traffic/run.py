@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from quietside.exposure.uncertainty import STANDARD_DEVIATIONS
 from quietside.osm.library import Library
 from quietside.traffic.flows import ERROR_KINDS
 from quietside.traffic.model import FORMAT_VERSION, MODEL_FILE, TrafficModel
 from training.cities import load_cities
+from training.manual import ROOT, rewrite_block, rounded, save_figures
 from training.traffic.baselines import baseline_columns
 from training.traffic.counts import REGIONS, read_counts
 from training.traffic.fitting import fit_flow, fit_heavy
-from training.traffic.hourly import fit_category_3_share, fit_hourly_shares, profile_errors_db, read_hourly
-from training.traffic.report import rewrite_results
+from training.traffic.hourly import fit_category_3_share, fit_hourly_shares, profile_residuals_db, read_hourly
+from training.traffic.report import results
+from training.traffic.scores import rms
 from training.traffic.stability import CITIES, check_stability
 from training.traffic.survey import join, survey_region
 from training.traffic.validation import validate
 
-_DOCS_DIR = Path(__file__).parents[2] / "docs"
 _INTERVALS = {"lden": "lden", "lnight": "night"}
 
 
@@ -36,7 +38,14 @@ def fit_and_validate(data_dir: Path, work_dir: Path) -> tuple[TrafficModel, dict
     figures = validate(survey, pd.concat(baselines, ignore_index=True))
     every_count = np.ones(len(survey.counts), bool)
     vehicles, on_highway = read_hourly(data_dir)
-    profile_db = profile_errors_db(vehicles, on_highway)
+    residuals_db = profile_residuals_db(vehicles, on_highway)
+    profile_db = {period: {name: rms(one) for name, one in by.items()} for period, by in residuals_db.items()}
+    figures["profile_coverage"] = {
+        name: np.mean(
+            abs(residuals_db[period]["one_profile"]) <= STANDARD_DEVIATIONS * profile_db[period]["one_profile"]
+        )
+        for name, period in _INTERVALS.items()
+    }
     model = TrafficModel(
         flow=fit_flow(survey, every_count),
         heavy=fit_heavy(survey, every_count),
@@ -47,17 +56,13 @@ def fit_and_validate(data_dir: Path, work_dir: Path) -> tuple[TrafficModel, dict
     )
     cities = [city for city in load_cities(data_dir, work_dir, "train") if city.name in CITIES]
     figures |= {"profile_rmse_db": profile_db, **check_stability(cities, model)}
-    return model, json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 3))
+    return model, rounded(figures)
 
 
-def run(data_dir: Path, work_dir: Path) -> dict[str, Any]:
-    """Write the model, its figures and the results in its manual; return the figures."""
+def run(data_dir: Path, work_dir: Path) -> None:
+    """Write the model, its figures and the results in its manual."""
     model, figures = fit_and_validate(data_dir, work_dir)
-    files = {
-        MODEL_FILE: {"format_version": FORMAT_VERSION, **asdict(model)},
-        _DOCS_DIR / "figures/traffic.json": figures,
-    }
-    for path, content in files.items():
-        path.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
-    rewrite_results(_DOCS_DIR / "traffic.md", figures)
-    return figures
+    content = {"format_version": FORMAT_VERSION, **asdict(model)}
+    MODEL_FILE.write_text(json.dumps(content, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+    save_figures("traffic", figures)
+    rewrite_block(ROOT / "docs" / "traffic.md", "traffic", results(figures))

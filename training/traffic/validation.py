@@ -34,12 +34,12 @@ _GROSS_ERROR_DB = 15.0
 
 def _flow_db(survey: Survey, train: Bools) -> Floats:
     return level_db(
-        survey.predict(TrafficModel(fit_flow(survey, train), {"constant": 0}, _UNSTATED_SD_DB, [], {})).aadt
+        survey.predict(TrafficModel(fit_flow(survey, train), {"constant": 0}, _UNSTATED_SD_DB, {}, [], {})).aadt
     )
 
 
 def _heavy_share(survey: Survey, train: Bools) -> Floats:
-    model = TrafficModel(fit_flow(survey, train), fit_heavy(survey, train), _UNSTATED_SD_DB, [], {})
+    model = TrafficModel(fit_flow(survey, train), fit_heavy(survey, train), _UNSTATED_SD_DB, {}, [], {})
     return survey.predict(model).heavy_share.to_numpy()
 
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from quietside.acoustics.tracing import FULL_EFFORT, trace
 from quietside.acoustics.world import WALL_ABSORPTION, build_world
 from quietside.indicators.bands import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ
 from quietside.indicators.levels import to_db, to_energy
+from training.validation.study import Study
+from training.workspace import in_parallel
 
 SCENES = ("geneva", "lauf")
 PEER_EFFORT = FULL_EFFORT._replace(range_m=500.0, point_range_m=500.0, max_order=1)
@@ -51,3 +54,20 @@ def peer_levels(scene_dir: Path, every: int = 1, effort: Effort = PEER_EFFORT) -
 
     receivers = receivers.iloc[::every]
     return receivers.join(receivers.apply(levels, axis=1))
+
+
+def check_peer(study: Study) -> list[dict[str, Any]]:
+    """Mean absolute differences by scene and side. The best constant is the peer's own median."""
+    folders = [study.data_dir / "peers" / "noisemodelling" / scene for scene in SCENES]
+    return [
+        {"scene": scene, "side": side, "receivers": len(group)}
+        | {
+            order: {
+                "difference": (group[f"ours_{order}"] - group[f"LA_{order}"]).abs().mean(),
+                "constant": (group[f"LA_{order}"].median() - group[f"LA_{order}"]).abs().mean(),
+            }
+            for order in ("o0", "o1")
+        }
+        for scene, levels in zip(SCENES, in_parallel("Tracing the peer's scenes", peer_levels, folders), strict=True)
+        for side, group in levels.groupby("side")
+    ]

@@ -101,8 +101,7 @@ class Estimator:
                 place = self.scenes.place(extract, Cell.at(inside.x, inside.y))
                 homes = shapely.get_coordinates(shapely.centroid(place.footprints[place.is_dwelling]))
                 nearest = homes[np.argsort(np.hypot(*(homes - place.cell.to_metres(inside.x, inside.y)).T))[:1]]
-                lon, lat = place.cell.to_degrees(*nearest.T)
-                self.estimate(Receivers(lon, lat, np.full(len(lon), np.nan), np.full(len(lon), None)), Options())
+                self.estimate(Receivers.at(*place.cell.to_degrees(*nearest.T)), Options())
 
     def _tasks(self, receivers: Receivers, options: Options) -> Iterator[_Task]:
         def blanks(rows: Ints, size: int = 1000) -> Iterator[tuple[slice, Estimates]]:

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from quietside.arrays import Bools, Floats, Ints
+from quietside.arrays import Bools, Floats, Ints, Texts
 from quietside.exposure.scene import Scene, unpack
 from quietside.osm.grid import Cell
 
@@ -16,6 +16,14 @@ _SPARSE_REACH_M = 250.0
 _SPARSE_LEAST_POINTS = 10
 
 
+def _could_be_lived_in(use: Texts, area_m2: Floats) -> Bools:
+    return (use != "outbuilding") & ~((use == "unknown") & (area_m2 < _SMALLEST_DWELLING_M2))
+
+
+def likely_dwellings(use: Texts, area_m2: Floats) -> Bools:
+    return _could_be_lived_in(use, area_m2) & (use != "other")
+
+
 class Place:
     """Read-only, so threads may share it."""
 
@@ -24,12 +32,10 @@ class Place:
         self.scene = scene
         self.footprints = unpack(scene.buildings.wkb)
         use, area_m2 = scene.buildings.use, shapely.area(self.footprints)
-        small = (use == "unknown") & (area_m2 < _SMALLEST_DWELLING_M2)
-        habitable = (use != "outbuilding") & ~small
         self._area_m2 = area_m2
         self.all_buildings = shapely.STRtree(self.footprints)
-        self._habitable = shapely.STRtree(np.where(habitable, self.footprints, None))
-        self.is_dwelling = habitable & (use != "other")
+        self._habitable = shapely.STRtree(np.where(_could_be_lived_in(use, area_m2), self.footprints, None))
+        self.is_dwelling = likely_dwellings(use, area_m2)
         self._dwellings = shapely.STRtree(np.where(self.is_dwelling, self.footprints, None))
         self.other_building_ids = set(scene.buildings.id[use == "other"].tolist())
         others = unpack(scene.context.other_source_wkb)

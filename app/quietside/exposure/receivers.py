@@ -3,6 +3,8 @@
 import hashlib
 from dataclasses import dataclass
 
+import numpy as np
+
 from quietside.arrays import Floats, Ints, Objects
 
 MIN_HEIGHT_M = 0.5
@@ -25,6 +27,11 @@ class Receivers:
     """NaN where the row asks for no particular height."""
     problem: Objects
     """Why the row cannot be used, or None. Such a row's other entries mean nothing."""
+
+    @classmethod
+    def at(cls, lon: Floats, lat: Floats) -> "Receivers":
+        """Places that are known to be valid, at the default height."""
+        return cls(lon, lat, np.full(len(lon), np.nan), np.full(len(lon), None))
 
     def __len__(self) -> int:
         return len(self.lon)

@@ -1,0 +1,211 @@
+"""From the stored figures to the tables of the manual, the model card and the README."""
+
+import json
+from typing import Any
+
+from quietside.bundled import MODELS_DIR
+from quietside.exposure.surrogate.trees import MANIFEST
+from quietside.indicators.catalogue import DWELLING, HOURLY, Indicator
+from training.manual import ROOT, load_figures, percent, rewrite_block, table
+from training.traffic.report import results
+from training.validation.surrogate import SIDES
+
+_TARGETED = ("lden", "lnight", "laeq", "la50", "la90", "sdi_6_12", "psd_6_12", "arp")
+_ENGINE_COLUMNS = ("RMSE", "Bias", "Repeat noise", "Without trees", "Best constant")
+
+
+def _place(name: str) -> str:
+    return name.replace("_", " ").title()
+
+
+def _signed(figure: float, decimals: int = 2) -> str:
+    return f"{round(figure, decimals) + 0:+.{decimals}f}"
+
+
+def _errors(figures: dict[str, float], decimals: int = 2) -> list[str]:
+    """RMSE, bias and best constant."""
+    return [
+        f"{figures['rmse']:.{decimals}f}",
+        _signed(figures["bias"], decimals),
+        f"{figures['constant']:.{decimals}f}",
+    ]
+
+
+def _peer() -> list[str]:
+    rows = (
+        [_place(row["scene"]), row["side"], row["receivers"], *row["o0"].values(), *row["o1"].values()]
+        for row in load_figures("peer")
+    )
+    header = ["Scene", "Side", "Receivers", "No reflection", "Best constant", "One reflection", "Best constant"]
+    return [table("Mean absolute difference, dB:", header, rows)]
+
+
+def _convergence() -> list[str]:
+    figures = load_figures("convergence")
+    rows = (
+        [name, *(cell for side in sides.values() for cell in (_signed(side["mean"]), side["p95"]))]
+        for name, sides in figures["changes"].items()
+    )
+    header = ["Instead of the default", "Most: mean", "Most: 95 % within", "Least: mean", "Least: 95 % within"]
+    return [table(f"Change of Lden in dB at both façades of {figures['homes']} homes:", header, rows)]
+
+
+def _edges() -> list[str]:
+    rows = (
+        [f"{row['from_m']:,.0f} to {row['to_m']:,}", row["homes"], *_errors(row["most"]), *_errors(row["least"])]
+        for row in load_figures("edges")
+    )
+    columns = [f"{side.title()}: {name}" for side in SIDES for name in ("RMSE", "bias", "constant")]
+    return [table("Error of Lden, dB:", ["`edge_m`", "Homes", *columns], rows)]
+
+
+def _heights() -> list[str]:
+    header = ["City", "Tagged buildings", "Tags hidden in blocks", "All tags hidden", "Its bias", "Best constant"]
+    return [
+        table("Mean absolute error, m:", header, ([_place(n), *v.values()] for n, v in load_figures("heights").items()))
+    ]
+
+
+def _indicator_rows(figures: dict[str, Any], indicators: list[Indicator]) -> list[list[str]]:
+    def row(indicator: Indicator, side: str) -> list[str]:
+        found = figures["indicators"][indicator.name][side]
+        decimals = 3 if found["constant"] < 0.5 else 2 if found["constant"] < 20 else 1
+        rmse, bias, constant = _errors(found, decimals)
+        without_trees = "" if indicator.name in ("cog", "s05", "s10") else f"{found['without_trees']:.{decimals}f}"
+        name = f"`{indicator.name}`" + (", hourly" if indicator in HOURLY else "")
+        return [name, indicator.unit, side, rmse, bias, f"{found['repeat']:.{decimals}f}", without_trees, constant]
+
+    return [row(indicator, side) for indicator in indicators for side in SIDES[indicator.name == "arp" :]]
+
+
+def _surrogate() -> list[str]:
+    figures, indicators = load_figures("surrogate"), {one.name: one for one in (*DWELLING, *HOURLY)}
+    places, header = figures["places"], ["Indicator", "Unit", "Façade", *_ENGINE_COLUMNS]
+    above_zero = (
+        [
+            f"`{name}`",
+            kind,
+            row["above"],
+            *_errors(row, 3),
+            f"{row['missed']} ({row['largest_missed']:.3f})",
+            f"{row['false']} of {row['zero']} ({row['largest_false']:.3f})",
+        ]
+        for kind, by_name in figures["above_zero"].items()
+        for name, row in by_name.items()
+    )
+    return [
+        table(
+            f"**{places['random']} random homes**, of which {places['repeat']} were simulated twice:",
+            header,
+            _indicator_rows(figures, [indicators[name] for name in _TARGETED]),
+        ),
+        table(
+            "**Event counts** of 5 or more an hour, at all thresholds; median relative error:",
+            ["Façade", "Counts", "Surrogate", "Without trees", "Constant (the median)"],
+            (
+                [side, row["counts"], *(percent(row[key]) for key in ("surrogate", "without_trees", "constant"))]
+                for side, row in figures["events"].items()
+            ),
+        ),
+        table(
+            f"**The least exposed façade, where the reference is above zero**, among {places['busy']} homes near busy"
+            " roads and among the random ones. In brackets, the largest value that was missed or falsely given:",
+            ["Indicator", "Homes", "Above zero", "RMSE", "Bias", "Best constant", "Missed", "False"],
+            above_zero,
+        ),
+        table(
+            "**Lden by city**, dB:",
+            ["City", *(f"{side.title()}: {name}" for side in SIDES for name in ("RMSE", "bias", "constant"))],
+            ([_place(city), *_errors(row["most"]), *_errors(row["least"])] for city, row in figures["cities"].items()),
+        ),
+        table(
+            f"**{places['open']} points on open ground**, 4 m high, dB:",
+            ["Indicator", "RMSE", "Bias", "Best constant", "Without trees"],
+            ([f"`{name}`", *_errors(row), row["without_trees"]] for name, row in figures["open_ground"].items()),
+        ),
+    ]
+
+
+def _other_indicators() -> list[str]:
+    others = [one for one in (*DWELLING, *HOURLY) if one.name not in _TARGETED]
+    return [
+        table("", ["Indicator", "Unit", "Façade", *_ENGINE_COLUMNS], _indicator_rows(load_figures("surrogate"), others))
+    ]
+
+
+def _invariance() -> list[str]:
+    figures = load_figures("invariance")
+    doubled, turned = figures["doubled"], figures["turned"]
+    return [
+        f"At both façades of {figures['homes']} homes, doubling every flow adds {doubled['least']:.2f} to"
+        f" {doubled['greatest']:.2f} dB to hourly LAeq. Turning the map by 37° moves {100 * turned['inside']:.1f} % of"
+        f" these levels by under 0.5 dB, 95 % by under {turned['p95']:.2f} dB, and none by more than"
+        f" {turned['greatest']:.2f} dB."
+    ]
+
+
+def _microphones() -> list[str]:
+    figures = load_figures("microphones")
+    names = {"lden": "Lden", "lnight": "Lnight", "la50": "Hourly LA50"}
+    rows = (
+        [label, engine, *_errors(found[name], 1), found[name]["rank"]]
+        + [_signed(found[name][kind]["bias"], 1) for kind in ("main_roads", "side_streets")]
+        for name, label in names.items()
+        for engine, found in figures.items()
+    )
+    lden = figures["surrogate"]["lden"]
+    kinds = [f"Bias on {lden[kind]['stations']} {kind.replace('_', ' ')}" for kind in ("main_roads", "side_streets")]
+    return [table("In dB:", ["Indicator", "Engine", "RMSE", "Bias", "Best constant", "Rank correlation", *kinds], rows)]
+
+
+def _intervals() -> list[str]:
+    traffic, heard = load_figures("traffic"), load_figures("microphones")["surrogate"]
+    coverage, stations = load_figures("surrogate")["coverage"], len(heard["stations"])
+    rows = [
+        ["Daily flow, at the counters", percent(traffic["by_kind_db"]["all"]["coverage"])],
+        *(
+            [f"Spread over the hours, {name.title()}", percent(one)]
+            for name, one in traffic["profile_coverage"].items()
+        ),
+        *([f"Surrogate, {side} exposed façade, test cities", percent(one)] for side, one in coverage.items()),
+        *(
+            [f"All stages, measured {name.title()}", f"{heard[name]['inside']} of {stations}"]
+            for name in ("lden", "lnight")
+        ),
+    ]
+    return [table("", ["Stage", "Inside its 90 % interval"], rows)]
+
+
+def _headlines() -> list[str]:
+    lden, heard = load_figures("surrogate")["indicators"]["lden"], load_figures("microphones")["surrogate"]["lden"]
+    flow = load_figures("traffic")["by_kind_db"]
+    found = {
+        "Lden against 17 kerbside microphones in Geneva": heard,
+        **{f"Lden against our own physics, {side} exposed façade": lden[side] for side in SIDES},
+        **{
+            f"Daily flow against counts, {name}": flow[kind] | {"constant": flow[kind]["constant_rmse"]}
+            for kind, name in (("major", "major roads"), ("local", "side streets"))
+        },
+    }
+    rows = ([name, *_errors(figures, 1)] for name, figures in found.items())
+    return [table("", ["Error, dB", "RMSE", "Bias", "Best constant"], rows)]
+
+
+def _training() -> list[str]:
+    manifest = json.loads((MODELS_DIR / MANIFEST).read_text(encoding="utf-8"))
+    training, trees = manifest["training"], manifest["trees"]
+    return [
+        f"{sum(one['trees'] for one in trees.values()):,} trees in {len(trees)} models were fitted with LightGBM"
+        f" {manifest['lightgbm_version']} to {training['points']:,} points and {training['hours']:,} simulated hours in"
+        f" {', '.join(map(_place, training['places']))}."
+    ]
+
+
+def rewrite_pages() -> None:
+    blocks = (_peer, _convergence, _edges, _heights, _surrogate, _invariance, _microphones, _intervals)
+    for block in blocks:
+        rewrite_block(ROOT / "docs" / "validation.md", block.__name__.strip("_"), block())
+    rewrite_block(ROOT / "docs" / "traffic.md", "traffic", results(load_figures("traffic")))
+    rewrite_block(ROOT / "models" / "README.md", "training", _training())
+    rewrite_block(ROOT / "models" / "README.md", "indicators", _other_indicators())
+    rewrite_block(ROOT / "README.md", "headlines", _headlines())

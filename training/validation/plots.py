@@ -1,0 +1,91 @@
+"""The plots of the manual."""
+
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from quietside.exposure.estimates import Options
+from quietside.exposure.receivers import Receivers
+from quietside.indicators.catalogue import DWELLING_NAMES
+from quietside.osm.grid import Cell
+from training.validation.study import Study
+from training.validation.surrogate import SIDES, Answers, values
+
+_DISTRICT = (6.1005, 50.7695)  # Frankenberger Viertel
+_DISTRICT_HALF_M = 300.0
+_COLOURS = {"most": "#d55e00", "least": "#0072b2"}
+
+
+def _save(figure: Figure, path: Path) -> None:
+    figure.savefig(path, dpi=100, metadata={"Software": None})
+
+
+def engines(answers: dict[str, Answers], path: Path) -> None:
+    panels = (
+        ("Lden, dB(A)", "lden", "random"),
+        ("Hourly LA50, dB(A)", "la50", "random"),
+        ("Events an hour above 60 dB(A)", "en60", "random"),
+        ("SDI, ages 6 to 12", "sdi_6_12", "random"),
+        ("SDI, ages 6 to 12, near busy roads", "sdi_6_12", "busy"),
+        ("ARP, dB, near busy roads", "arp", "busy"),
+    )
+    figure = Figure(figsize=(12, 7.5), layout="constrained")
+    for axes, (title, name, kind) in zip(figure.subplots(2, 3).flat, panels, strict=True):
+        for index, side in list(enumerate(SIDES))[name == "arp" :]:
+            reference, surrogate = (values(estimates, name, index) for estimates in answers[kind][:2])
+            size = 2 if len(reference) > 2000 else 9
+            axes.scatter(reference, surrogate, size, _COLOURS[side], alpha=0.5, linewidths=0, label=f"{side} exposed")
+        axes.axline((reference.mean(),) * 2, slope=1, color="black", linewidth=0.6)
+        axes.set(title=title, xlabel="Physics", ylabel="Surrogate")
+    figure.axes[0].legend(markerscale=2)
+    _save(figure, path)
+
+
+def microphones(figures: dict[str, Any], path: Path) -> None:
+    figure, stations = Figure(figsize=(11, 4.6), layout="constrained"), pd.DataFrame(figures["stations"])
+    levels, hours = figure.subplots(1, 2)
+    for highway, group in stations.groupby("near_highway"):
+        margins = (group.lden - group.lden_lo, group.lden_hi - group.lden)
+        levels.errorbar(group.measured, group.lden, margins, fmt="o", elinewidth=0.7, label=highway.replace("_", " "))
+    levels.axline((65, 65), slope=1, color="black", linewidth=0.6)
+    levels.set(title="Lden and its 90 % interval, dB(A)", xlabel="Measured, all sources", ylabel="Quietside")
+    for name, level_db in figures["la50_by_hour"].items():
+        hours.stairs(level_db, baseline=None, label=name, linewidth=2)
+    hours.set(title="LA50, mean of the stations, dB(A)", xlabel="Hour", xticks=range(0, 25, 3))
+    for axes in (levels, hours):
+        axes.legend()
+    _save(figure, path)
+
+
+def district(study: Study, path: Path) -> None:
+    """Every dwelling of a district of Aachen, with its two façades."""
+    city = study.city("aachen")
+    estimator = study.estimator(city.path)
+    place = estimator.scenes.place(city.open(), Cell.at(*_DISTRICT))
+    view = shapely.Point(place.cell.to_metres(*_DISTRICT)).buffer(_DISTRICT_HALF_M).envelope
+    shown = shapely.intersects(place.footprints, view)
+    homes = shapely.get_coordinates(shapely.point_on_surface(place.footprints[shown & place.is_dwelling]))
+    estimates = estimator.estimate(Receivers.at(*place.cell.to_degrees(*homes.T)), Options())
+    roads = place.scene.roads
+    widths = np.sqrt(roads.daily_flow.sum(axis=1)[roads.section]) / 30
+    figure = Figure(figsize=(14, 7), layout="constrained")
+    for index, (side, axes) in enumerate(zip(SIDES, figure.subplots(1, 2), strict=True)):
+        gpd.GeoSeries(place.footprints[shown]).plot(ax=axes, color="#dddddd", edgecolor="#bbbbbb", linewidth=0.3)
+        axes.add_collection(
+            LineCollection(list(place.scene.world.pieces[:, :4].reshape(-1, 2, 2)), linewidths=widths, color="#555555")
+        )
+        lden_db = estimates.dwelling[:, index, DWELLING_NAMES.index("lden")]
+        x_m, y_m = place.cell.to_metres(*estimates.position[:, index, :2].T)
+        dots = axes.scatter(x_m, y_m, 16, lden_db, cmap="viridis", vmin=40, vmax=75, linewidths=0, zorder=3)
+        axes.set(
+            title=f"The {side} exposed façade", xlim=view.bounds[::2], ylim=view.bounds[1::2], xticks=[], yticks=[]
+        )
+    figure.colorbar(dots, ax=figure.axes, label="Lden, dB(A)", shrink=0.8)
+    figure.supxlabel("600 m of Aachen. Wider roads have more traffic. © OpenStreetMap contributors, ODbL", size="small")
+    _save(figure, path)

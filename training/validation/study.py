@@ -1,0 +1,58 @@
+"""The data and the estimators that the checks share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from quietside.arrays import Floats
+from quietside.exposure.conditions import Conditions
+from quietside.exposure.engine import Engine, Heard
+from quietside.exposure.estimator import Estimator
+from quietside.exposure.facades import facade_candidates
+from quietside.exposure.place import Place, likely_dwellings
+from quietside.exposure.receivers import Receivers
+from quietside.settings import Settings
+from training.cities import City, load_cities
+from training.workspace import random_for
+
+
+@dataclass(frozen=True)
+class Study:
+    """Where the reference data is, and where finished steps are kept."""
+
+    data_dir: Path
+    work_dir: Path
+
+    def cities(self, role: str) -> list[City]:
+        return load_cities(self.data_dir, self.work_dir, role)
+
+    def city(self, name: str) -> City:
+        return next(city for role in ("train", "test") for city in self.cities(role) if city.name == name)
+
+    def estimator(self, *maps: Path) -> Estimator:
+        return Estimator(Settings(data_dir=self.work_dir, osm=list(maps), sample=False, offline=True))
+
+
+def shuffled_homes(city: City) -> Floats:
+    """[dwelling, longitude or latitude]: a point inside every dwelling of the complete area, in a seeded order."""
+    cell, buildings = city.buildings()
+    footprints = buildings.geometry.to_numpy()
+    footprints = footprints[likely_dwellings(buildings.use.to_numpy(), shapely.area(footprints))]
+    points = shapely.get_coordinates(shapely.point_on_surface(footprints))
+    return random_for("homes", city.name).permutation(np.column_stack(cell.to_degrees(*points.T)).round(7))
+
+
+def as_receivers(locations: Floats) -> Receivers:
+    return Receivers.at(*locations.T)
+
+
+def extreme_facades(engine: Engine[Any], place: Place, points: Floats) -> list[tuple[Heard[Any], Heard[Any]] | None]:
+    """The most and the least exposed façade of the dwelling at each point of a scene's plane, if it has any."""
+    building, moved = place.find_buildings(points)
+    candidates = facade_candidates(place, building, moved, np.full(len(points), np.nan))
+    usable = [index for index, home in enumerate(candidates) if home and building[index] >= 0]
+    chosen = engine.choose_facades(place, [candidates[index] for index in usable], Conditions())
+    return list(map(dict(zip(usable, chosen, strict=True)).get, range(len(points))))
