@@ -24,6 +24,7 @@ def estimate(
     osm: Path | str | Sequence[Path | str] | None = None,
     sample: bool | None = None,
     offline: bool | None = None,
+    lookup_towns: bool | None = None,
     engine: EngineName = "surrogate",
     at_point: bool = False,
     crs: str | None = None,
@@ -47,7 +48,9 @@ def estimate(
     A bad row gets a `status` and a `reason`; a bad table or setting raises `QuietsideError`.
     """
     files = [osm] if isinstance(osm, Path | str) else osm
-    settings = load_settings(osm=files, sample=sample, offline=offline, workers=workers, data_dir=data_dir)
+    settings = load_settings(
+        osm=files, sample=sample, offline=offline, lookup_towns=lookup_towns, workers=workers, data_dir=data_dir
+    )
     table = read_table(frame) if isinstance(frame, Path | str) else frame
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"The homes must be a pandas DataFrame or a file's path, not a {type(table).__name__}.")
@@ -56,8 +59,9 @@ def estimate(
     options = Options(engine, at_point, conditions, read_overrides(traffic, buildings, crs), explain, hourly)
     with terminal_progress(enabled=progress) as report:
         estimator = Estimator(settings, report)
-        estimates = estimator.estimate(receivers, options, report)
-    about = provenance(estimator, options)
+        atlas = estimator.atlas()
+        estimates = estimator.estimate(receivers, options, report, atlas)
+    about = provenance(options, atlas)
     result = result_table(table, estimates, options, about["model_version"], spatial=True)
     result.attrs["quietside"] = about
     if not hourly:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError
+from pydantic import BeforeValidator, Field, HttpUrl, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from quietside.errors import InputError
@@ -37,6 +37,29 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = Field(None, min_length=16)
     no_api_key: bool = False
     cors_origins: Annotated[list[str], NoDecode, _split_at(",")] = []
+    overpass_url: HttpUrl = HttpUrl("https://overpass-api.de/api/interpreter")
+    downloads_per_day: int = Field(200, ge=0)
+    cache_gb: float = Field(8.0, gt=0)
+    nominatim_url: HttpUrl | None = None
+    lookup_towns: bool = False
+    scheduler: str | None = None
+    job_days: float = Field(7.0, gt=0, le=3650)
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @field_validator("nominatim_url")
+    @classmethod
+    def _not_public(cls, url: HttpUrl | None) -> HttpUrl | None:
+        if url and (url.host or "").rstrip(".").endswith(("openstreetmap.org", ".osm.org")):
+            raise ValueError("the public server forbids personal data, so name a server of your own")
+        return url
+
+    @property
+    def cache_bytes(self) -> float:
+        return self.cache_gb * 1e9
 
 
 def load_settings(**given: object) -> Settings:

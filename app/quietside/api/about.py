@@ -6,14 +6,13 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from quietside.api.features import MapUsed
-from quietside.api.problems import documented
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.flags import FLAGS
 from quietside.exposure.provenance import LIMITS, describe_maps
 from quietside.exposure.surrogate.trees import load_trees
 from quietside.indicators.catalogue import DWELLING, HOURLY, Indicator
 
-router = APIRouter(tags=["about"], responses=documented(401))
+router = APIRouter(tags=["about"])
 open_router = APIRouter(tags=["about"])
 
 
@@ -62,7 +61,7 @@ def get_model(request: Request) -> ModelCard:
         " simulated at 125 ms; LightGBM surrogates of that simulator.",
         limits=list(LIMITS),
         training=load_trees().manifest["training"],
-        **describe_maps(estimator.atlas.extracts()),
+        **describe_maps(estimator.atlas().extracts()),
     )
 
 

@@ -1,16 +1,20 @@
 """Put the service together."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import RedirectResponse
 
-from quietside.api import about, exposure
-from quietside.api.guards import BodyLimit, Gate, PrivateLog, require_key
-from quietside.api.problems import handle_errors
+from quietside.api import about, exposure, jobs
+from quietside.api.guards import BodyLimit, Gate, PrivateLog, require_access
+from quietside.api.problems import documented, handle_errors
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.provenance import LIMITS
+from quietside.jobs.runner import Runner
+from quietside.jobs.store import JobStore
 from quietside.osm.source import CREDIT
 
 WAITING_POINTS = 256
@@ -20,24 +24,39 @@ _SUMMARY = "How road traffic sounds at any home, hour by hour, on its loud side 
 
 
 def create_app(estimator: Estimator) -> FastAPI:
+    settings = estimator.settings
+    store = JobStore(settings.data_dir, settings.job_days)
+
+    @asynccontextmanager
+    async def running_jobs(_: FastAPI) -> AsyncIterator[None]:
+        with Runner(settings, store):
+            yield
+
     app = FastAPI(
         title="Quietside",
         summary=_SUMMARY,
         description=f"{' '.join(LIMITS)}\n\nMap data {CREDIT}.",
         version=version("quietside"),
         redoc_url=None,
+        lifespan=running_jobs,
         generate_unique_id_function=lambda route: route.name,
     )
-    settings = estimator.settings
-    app.state.estimator = estimator
+    app.state.estimator, app.state.jobs = estimator, store
     app.state.quick = Gate(settings.workers + 2, WAITING_POINTS)
     app.state.slow = Gate(2, WAITING_LISTS)
-    for router in (exposure.router, about.router):
-        app.include_router(router, dependencies=[Depends(require_key)])
+    app.state.files = Gate(2, WAITING_LISTS)
+    for router in (exposure.router, jobs.router, about.router):
+        app.include_router(router, dependencies=[Depends(require_access)], responses=documented(401, 403))
     app.include_router(about.open_router)
     app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
     handle_errors(app)
     app.add_middleware(BodyLimit)
     app.add_middleware(PrivateLog)
-    app.add_middleware(CORSMiddleware, allow_origins=settings.cors_origins, allow_methods=["*"], allow_headers=["*"])
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=settings.cors_origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["Location", "Retry-After"],
+    )
     return app

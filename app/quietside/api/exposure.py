@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from pydantic_core import to_json
 
@@ -13,7 +14,7 @@ from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.provenance import provenance
 
-router = APIRouter(tags=["exposure"], responses=documented(401, 422, 429, 503))
+router = APIRouter(tags=["exposure"], responses=documented(413, 422, 429, 503))
 
 
 class GeoJSONResponse(Response):
@@ -26,8 +27,9 @@ class GeoJSONResponse(Response):
 
 
 def _answer(estimator: Estimator, homes: list[Home], options: Options) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    estimates = estimator.estimate(to_receivers(homes), options)
-    about = provenance(estimator, options)
+    atlas = estimator.atlas()
+    estimates = estimator.estimate(to_receivers(homes), options, atlas=atlas)
+    about = provenance(options, atlas)
     given = [home.model_dump(exclude_unset=True) | {"id": None if home.id is None else str(home.id)} for home in homes]
     return list(to_features(given, estimates, options, about["model_version"])), about
 
@@ -44,22 +46,30 @@ async def get_exposure(request: Request, query: Annotated[PointQuery, Query()]) 
         (feature,), about = _answer(request.app.state.estimator, [home], options)
         return GeoJSONResponse(feature | {"metadata": about})
 
-    gate = request.app.state.quick if options.engine == "surrogate" else request.app.state.slow
-    return await gate.run(work)
+    state = request.app.state
+    place = np.array([query.lon]), np.array([query.lat])
+
+    def work_if_quick() -> Response | None:
+        atlas = state.estimator.atlas()
+        must_download = atlas.downloads.is_online and atlas.downloads.missing(atlas.tiles_for(*place))
+        return None if must_download else work()
+
+    quick = await state.quick.run(work_if_quick) if options.engine == "surrogate" else None
+    return quick or await state.slow.run(work)
 
 
 @router.post(
     "/v1/exposure",
     response_model=FeatureCollection,
     response_class=GeoJSONResponse,
-    responses=documented(400, 413),
+    responses=documented(400),
     summary="Several homes",
 )
 async def post_exposure(request: Request, body: Homes, query: Annotated[Choices, Query()]) -> Response:
     """The same for a list. A bad receiver gets a `status` and a `reason`, and the others are computed."""
     options = query.model_copy(update=body.model_dump(exclude={"receivers"}, exclude_unset=True)).options()
     if len(body.receivers) > (most := MAX_RECEIVERS[options.engine]):
-        raise LimitError(f"One request takes at most {most:,} receivers with the {options.engine} engine. Split it.")
+        raise LimitError(f"One request takes at most {most:,} receivers with the {options.engine} engine. Use a job.")
 
     def work() -> Response:
         features, about = _answer(request.app.state.estimator, body.receivers, options)

@@ -80,7 +80,7 @@ PointProperties = _properties("Point", Options(at_point=True), ("",))
 
 
 class Point(BaseModel):
-    """The receiver as it was given."""
+    """The receiver as it was given, or the place of its address."""
 
     type: Literal["Point"]
     coordinates: list[float] = Field(description="Longitude, then latitude.", examples=[[24.9407, 60.1686]])

@@ -1,53 +1,91 @@
 """What stands between a request and its route: the key, the limits, and a log that holds no places."""
 
+import ipaddress
 import logging
+import re
 import secrets
 import time
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Annotated, Any, TypeVar
 
 import anyio
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from quietside.api.problems import log_failure, problem
-from quietside.errors import BusyError
+from quietside.api.problems import problem, problem_of
+from quietside.errors import BusyError, InputError, QuietsideError, log_failure
+from quietside.settings import Settings
+from quietside.tables.limits import MAX_BYTES
 
 MAX_BODY_BYTES = 2_000_000
 
 Result = TypeVar("Result")
+_bearer, _header = HTTPBearer(auto_error=False), APIKeyHeader(name="X-API-Key", auto_error=False)
 _log = logging.getLogger("quietside")
 
 
-async def require_key(
+def _names_this_machine(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost" or host.endswith(".localhost")
+
+
+async def require_access(
     request: Request,
-    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-    header: Annotated[str | None, Depends(APIKeyHeader(name="X-API-Key", auto_error=False))],
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)],
+    header: Annotated[str | None, Depends(_header)],
 ) -> None:
-    wanted = request.app.state.estimator.settings.api_key
-    given = header or (bearer.credentials if bearer else "")
-    if wanted and not secrets.compare_digest(given.encode(), wanted.get_secret_value().encode()):
-        detail = "Send the API key in the header X-API-Key, or as Authorization: Bearer."
-        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    """Without a key, only this machine's programs may ask, and not a web page that its browser happens to show."""
+    settings: Settings = request.app.state.estimator.settings
+    if settings.api_key:
+        given = header or (bearer.credentials if bearer else "")
+        if not secrets.compare_digest(given.encode(), settings.api_key.get_secret_value().encode()):
+            detail = "Send the API key in the header X-API-Key, or as Authorization: Bearer."
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    elif not settings.no_api_key:
+        host = request.headers.get("host", "")
+        if not _names_this_machine(re.sub(r":\d+$", "", host).strip("[]")):
+            raise HTTPException(
+                403, "To serve under another name than localhost, set QUIETSIDE_API_KEY or --no-api-key."
+            )
+        origin = request.headers.get("origin", f"http://{host}")
+        if not {origin, "*"} & {f"http://{host}", *settings.cors_origins}:
+            raise HTTPException(403, "To let another site's pages ask, add its origin to QUIETSIDE_CORS_ORIGINS.")
 
 
 class Gate:
-    """Runs a few pieces of work at a time in threads, lets some more wait, and refuses the rest at once."""
+    """Runs a few pieces of work at a time, lets some more wait, and refuses the rest at once."""
 
     def __init__(self, running: int, waiting: int) -> None:
         self._limiter = anyio.CapacityLimiter(running)
         self._places = running + waiting
 
-    async def run(self, work: Callable[[], Result]) -> Result:
+    @asynccontextmanager
+    async def _place(self) -> AsyncIterator[None]:
         if self._places == 0:
             raise BusyError("Too many requests are waiting. Send fewer at a time, or many homes in one request.")
         self._places -= 1
         try:
-            return await anyio.to_thread.run_sync(work, limiter=self._limiter)
+            yield
         finally:
             self._places += 1
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        """In a thread."""
+        async with self._place():
+            return await anyio.to_thread.run_sync(work, limiter=self._limiter)
+
+    async def run_apart(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        """In another process, which a user's file can keep busy or crash without harm to the server."""
+        async with self._place():
+            try:
+                return await anyio.to_process.run_sync(work, *arguments, limiter=self._limiter)
+            except anyio.BrokenWorkerProcess:
+                raise InputError(
+                    "The table could not be handled. It may be damaged, or too large for memory."
+                ) from None
 
 
 class BodyLimit:
@@ -59,8 +97,12 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        limit, received = MAX_BODY_BYTES, 0
-        detail = f"The request is larger than {limit / 1e6:g} MB. Split it."
+        request, received = Request(scope), 0
+        is_upload = request.method == "POST" and scope["path"].endswith("/v1/jobs")
+        limit = MAX_BYTES if is_upload else MAX_BODY_BYTES
+        detail = f"The request is larger than {limit / 1e6:,.0f} MB. Split it" + (
+            "." if is_upload else ", or use a job."
+        )
 
         async def counted() -> Message:
             nonlocal received
@@ -70,8 +112,16 @@ class BodyLimit:
                 raise HTTPException(413, detail)
             return message
 
-        if int(Headers(scope=scope).get("content-length", 0)) > limit:
-            return await problem(413, detail)(scope, receive, send)
+        try:
+            if is_upload:  # a route's own checks only run once the whole form is on disk
+                await require_access(request, await _bearer(request), await _header(request))
+                await anyio.to_thread.run_sync(request.app.state.jobs.check_room)
+            if int(request.headers.get("content-length", 0)) > limit:
+                raise HTTPException(413, detail)
+        except HTTPException as error:
+            return await problem(error.status_code, error.detail, error.headers)(scope, receive, send)
+        except QuietsideError as error:
+            return await problem_of(error)(scope, receive, send)
         return await self._app(scope, counted, send)
 
 

@@ -1,7 +1,5 @@
 """Every error as an RFC 9457 problem. None repeats what the caller sent, which may be personal data."""
 
-import logging
-import traceback
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -12,10 +10,27 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from quietside.errors import BusyError, InputError, LimitError, QuietsideError
+from quietside.errors import (
+    BusyError,
+    InputError,
+    LimitError,
+    NoSuchJobError,
+    NotReadyError,
+    QuietsideError,
+    log_failure,
+)
 
 MEDIA_TYPE = "application/problem+json"
-_STATUS_OF: dict[type[QuietsideError], int] = {InputError: 422, LimitError: 413, BusyError: 429, QuietsideError: 503}
+_STATUS_OF: dict[type[QuietsideError], int] = {
+    InputError: 422,
+    LimitError: 413,
+    BusyError: 429,
+    NoSuchJobError: 404,
+    NotReadyError: 404,
+    QuietsideError: 503,
+}
+_OGC = "http://www.opengis.net/def/exceptions/ogcapi-processes-1/1.0"
+_TYPES = {NoSuchJobError: f"{_OGC}/no-such-job", NotReadyError: f"{_OGC}/result-not-ready"}
 _RETRY_AFTER_S = 5
 _PROBLEMS_NAMED = 5
 
@@ -35,22 +50,28 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    body = Problem(type="about:blank", title=HTTPStatus(status).phrase, status=status, detail=detail)
+def problem(
+    status: int, detail: str, headers: Mapping[str, str] | None = None, kind: str = "about:blank"
+) -> JSONResponse:
+    body = Problem(type=kind, title=HTTPStatus(status).phrase, status=status, detail=detail)
     return JSONResponse(body.model_dump(), status, headers, MEDIA_TYPE)
 
 
-def log_failure(error: Exception) -> None:
-    """Log where a bug struck, but not its message, which could quote an address or a coordinate."""
-    trace = "".join(traceback.format_tb(error.__traceback__))
-    logging.getLogger("quietside").error("Unexpected %s:\n%s", type(error).__name__, trace)
+def problem_of(error: QuietsideError) -> JSONResponse:
+    status = next(_STATUS_OF[kind] for kind in type(error).__mro__ if kind in _STATUS_OF)
+    headers = {"Retry-After": str(_RETRY_AFTER_S)} if status == 429 else None
+    return problem(status, str(error), headers, _TYPES.get(type(error), "about:blank"))
 
 
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(QuietsideError)
     async def ours(request: Request, error: QuietsideError) -> JSONResponse:
-        status = next(_STATUS_OF[kind] for kind in type(error).__mro__ if kind in _STATUS_OF)
-        return problem(status, str(error), {"Retry-After": str(_RETRY_AFTER_S)} if status == 429 else None)
+        return problem_of(error)
+
+    @app.exception_handler(OSError)
+    async def of_the_disk(request: Request, error: OSError) -> JSONResponse:
+        log_failure(error)
+        return problem(503, f"The server cannot use its data directory: {error.strerror}.")
 
     @app.exception_handler(HTTPException)
     async def of_http(request: Request, error: HTTPException) -> JSONResponse:

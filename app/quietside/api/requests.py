@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFun
 from quietside.exposure.conditions import TRAFFIC_SCALES, EngineName, parse_conditions
 from quietside.exposure.estimates import Options
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers
+from quietside.osm.addresses.outcome import Address
 from quietside.tables import ParsedNumbers
 from quietside.tables.receivers import receivers_at
 
@@ -70,6 +71,13 @@ class Home(BaseModel):
     id: str | int | None = Field(None, description="Comes back as text.", examples=["007"])
     lat: _RowNumber = Field(None, **_LAT)
     lon: _RowNumber = Field(None, **_LON)
+    address: str | None = Field(
+        None,
+        description="Street, number, postcode and town. It is matched on the server, and only without lat and lon.",
+        examples=["Bulevardi 12, 00120 Helsinki"],
+    )
+    postcode: str | int | None = Field(None, description="If it is not part of the address.")
+    town: str | None = Field(None, description="If it is not part of the address.")
     receiver_height_m: _RowNumber = Field(None, **_HEIGHT)
     receiver_floor: _RowNumber = Field(None, **_FLOOR)
 
@@ -83,6 +91,14 @@ class Homes(Choices):
     )
 
 
+def _address(home: Home) -> Address | None:
+    if home.lat is not None or home.lon is not None or not (home.address or "").strip():
+        return None
+    others = home.model_extra or {}
+    parts = (home.address, home.postcode, home.town or others.get("city"), others.get("country"))
+    return Address(*(str(part or "") for part in parts))
+
+
 def to_receivers(homes: list[Home]) -> Receivers:
     def column(name: str) -> ParsedNumbers:
         given = [getattr(home, name) for home in homes]
@@ -90,6 +106,6 @@ def to_receivers(homes: list[Home]) -> Receivers:
         unreadable = np.array([value is not None for value in given], bool) & ~np.isfinite(values)
         return ParsedNumbers(np.where(unreadable, np.nan, values), unreadable)
 
-    return receivers_at(
-        column("lon").values, column("lat").values, column("receiver_height_m"), column("receiver_floor")
-    )
+    addresses = np.fromiter(map(_address, homes), object, len(homes))
+    heights = column("receiver_height_m"), column("receiver_floor")
+    return receivers_at(column("lon").values, column("lat").values, addresses, *heights)

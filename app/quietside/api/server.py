@@ -18,9 +18,8 @@ _log = logging.getLogger("quietside")
 def _bind(settings: Settings) -> socket.socket:
     """Take the port before the slow start, so that a wrong address fails at once."""
     try:
-        family, kind, protocol, _, address = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)[
-            0
-        ]
+        addresses = socket.getaddrinfo(settings.host, settings.port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, address = addresses[0]
         if not (ipaddress.ip_address(address[0]).is_loopback or settings.api_key or settings.no_api_key):
             raise InputError(
                 f"Other machines can reach {settings.host}. Set QUIETSIDE_API_KEY to a secret of at least 16"
@@ -42,7 +41,9 @@ def run_server(settings: Settings) -> None:
             progress("Warming up, which takes a minute or two after an install", 0, None)
             estimator.warm_up()
         host, port = listener.getsockname()[:2]
-        maps = ", ".join(extract.name for extract in estimator.atlas.extracts()) or "none"
+        maps = ", ".join(extract.name for extract in estimator.atlas().extracts()) or "none"
         _log.info("Quietside is ready at http://%s:%d (maps: %s)", f"[{host}]" if ":" in host else host, port, maps)
+        if not settings.offline:
+            _log.info("Places outside these maps are downloaded from %s", settings.overpass_url.host)
         config = uvicorn.Config(create_app(estimator), access_log=False, log_level="warning", ws="none")
         uvicorn.Server(config).run([listener])

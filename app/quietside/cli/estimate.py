@@ -29,9 +29,11 @@ def estimate(
     window: shared.Window = "open",
     periods: shared.Periods = "7,19,23",
     workers: shared.Workers = None,
+    scheduler: shared.Scheduler = None,
     osm: shared.Osm = None,
     sample: shared.Sample = None,
     offline: shared.Offline = None,
+    lookup_towns: shared.LookupTowns = None,
     traffic: shared.Traffic = None,
     buildings: shared.Buildings = None,
     traffic_scale: shared.TrafficScale = 1.0,
@@ -39,17 +41,18 @@ def estimate(
     """Estimate road traffic noise for a table of homes. If it is stopped, the same command resumes it."""
     from quietside.exposure.conditions import parse_conditions
     from quietside.exposure.estimates import Options
-    from quietside.exposure.estimator import Estimator
     from quietside.exposure.provenance import provenance
     from quietside.indicators.dwelling import HOURS
-    from quietside.jobs.batch import FinishedBatch, complete
-    from quietside.jobs.unfinished import resumable_store
+    from quietside.jobs.finished import FinishedBatch
+    from quietside.jobs.unfinished import resumable_batch
+    from quietside.osm.atlas import atlas_opener
     from quietside.progress import terminal_progress
     from quietside.settings import load_settings
     from quietside.tables import check_writable, find_receivers, read_table
     from quietside.tables.own_data import read_overrides
 
-    settings = load_settings(osm=osm or None, sample=sample, offline=offline, workers=workers)
+    maps = {"osm": osm or None, "sample": sample, "offline": offline, "lookup_towns": lookup_towns}
+    settings = load_settings(workers=workers, scheduler=scheduler, **maps)
     conditions = parse_conditions(window, periods, traffic_scale)
     refuse_overwriting([output, hourly], [homes, traffic, buildings])
     frame = read_table(homes)
@@ -61,16 +64,16 @@ def estimate(
         check_writable(hourly, len(frame) * len(options.facades) * HOURS)
 
     with terminal_progress() as progress:
-        estimator = Estimator(settings, progress)
-        about = provenance(estimator, options)
-        with resumable_store(settings.data_dir, receivers, options, about, output) as store:
-            complete(store, estimator.parts, receivers, options, progress)
-            batch = FinishedBatch(frame, store, options, about)
+        atlas = atlas_opener(settings, progress)()
+        with resumable_batch(settings, receivers, options, provenance(options, atlas), output) as batch:
+            batch.hold(atlas)
+            about = batch.run(settings, receivers, progress)
+            finished = FinishedBatch(frame, batch.results, options, about)
             progress("Writing", 0, None)
-            batch.write(output)
+            finished.write(output)
             if hourly:
-                batch.write_hours(hourly)
-            tally = batch.tally()
+                finished.write_hours(hourly)
+            tally = finished.tally()
     _summarise(tally, about, output, own_traffic=traffic is not None, own_buildings=buildings is not None)
     if len(frame) and not tally["statuses"]["ok"]:
         raise Exit(NO_ROW_ANSWERED)

@@ -24,7 +24,16 @@ Sample = Annotated[
     bool | None,
     Option("--sample", help="Use the bundled maps of central Helsinki and Kotka.", rich_help_panel=_MAPS),
 ]
-Offline = Annotated[bool | None, Option("--offline", help="Never use the network.", rich_help_panel=_MAPS)]
+Offline = Annotated[
+    bool | None, Option("--offline", help="Download nothing, and ask no geocoder.", rich_help_panel=_MAPS)
+]
+LookupTowns = Annotated[
+    bool | None,
+    Option(
+        "--lookup-towns", help="Send the names of unknown towns, and nothing else, to Nominatim.", rich_help_panel=_MAPS
+    ),
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run batches on Dask, such as tcp://host:8786.")]
 Workers = Annotated[int | None, Option(metavar="N", help="How many cores to use.", show_default="all")]
 Crs = Annotated[
     str | None, Option(metavar="EPSG:N", help="The system of coordinates that are not degrees and do not name theirs.")

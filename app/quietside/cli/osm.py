@@ -5,17 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from quietside.errors import InputError
+
 if TYPE_CHECKING:
     from quietside.osm.extract import Extract
 
-app = Typer(help="Manage the OpenStreetMap extracts that answer every run.", no_args_is_help=True)
+app = Typer(help="Manage the OpenStreetMap data that answers every run.", no_args_is_help=True)
 
 
 def _describe(extract: "Extract") -> str:
     counts = extract.counts
     lines = [
         f"{extract.name}: {counts['buildings']:,} buildings, {counts['roads']:,} roads,"
-        f" {counts['walls']:,} noise walls; data of {extract.osm_date or 'unknown date'}"
+        f" {counts['walls']:,} noise walls; data of {extract.osm_date or 'unknown date'}",
+        f"  {counts['addressed_buildings'] / max(counts['buildings'], 1):.0%} of the buildings have an address",
     ]
     if extract.coverage.is_empty:
         lines.append("  too small to answer for any place")
@@ -27,16 +30,24 @@ def _describe(extract: "Extract") -> str:
 
 @app.command()
 def add(
-    file: Annotated[Path, Argument(help="An .osm.pbf, .osm, .osm.gz or .osm.bz2 file.")],
+    source: Annotated[str, Argument(metavar="FILE_OR_URL", help="An .osm.pbf, .osm, .osm.gz or .osm.bz2 file.")],
     replace: Annotated[bool, Option("--replace", help="Take the place of an extract of the same name.")] = False,
 ) -> None:
     """Import an extract and keep a copy of it."""
+    from tempfile import TemporaryDirectory
+
+    from quietside.osm.fetching import download_extract, is_url
     from quietside.osm.library import Library
     from quietside.progress import terminal_progress
     from quietside.settings import load_settings
 
-    with terminal_progress() as progress:
-        extract = Library(load_settings().data_dir, progress).add(file, replace=replace)
+    settings = load_settings()
+    if is_url(source) and settings.offline:
+        raise InputError("QUIETSIDE_OFFLINE is set, so nothing is downloaded. Unset it, or name a file.")
+    settings.data_dir.mkdir(parents=True, exist_ok=True)
+    with terminal_progress() as progress, TemporaryDirectory(dir=settings.data_dir, prefix="download-") as scratch:
+        file = download_extract(source, Path(scratch), progress) if is_url(source) else Path(source)
+        extract = Library(settings.data_dir, progress).add(file, replace=replace)
     print(f"Added {_describe(extract)}")
 
 
@@ -60,3 +71,13 @@ def remove(name: Annotated[str, Argument(help="A name from `quietside osm list`.
 
     Library(load_settings().data_dir).remove(name)
     print(f"Removed {name}.")
+
+
+@app.command()
+def refresh() -> None:
+    """Have downloaded areas downloaded again when they are next needed. Running jobs keep the maps they have."""
+    from quietside.osm.atlas import open_downloads
+    from quietside.settings import load_settings
+
+    tiles = open_downloads(load_settings()).refresh()
+    print(f"{tiles:,} downloaded tiles are marked as old. To renew an extract, use `quietside osm add --replace`.")

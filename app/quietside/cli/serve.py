@@ -17,13 +17,15 @@ def serve(
         bool | None, Option("--no-api-key", help="Let anyone who can reach the address use the service.")
     ] = None,
     workers: shared.Workers = None,
+    scheduler: shared.Scheduler = None,
     osm: shared.Osm = None,
     sample: shared.Sample = None,
     offline: shared.Offline = None,
+    lookup_towns: shared.LookupTowns = None,
 ) -> None:
     """Run the HTTP service."""
     from quietside.api.server import run_server
     from quietside.settings import load_settings
 
-    maps = {"osm": osm or None, "sample": sample, "offline": offline}
-    run_server(load_settings(host=host, port=port, no_api_key=no_api_key, workers=workers, **maps))
+    maps = {"osm": osm or None, "sample": sample, "offline": offline, "lookup_towns": lookup_towns}
+    run_server(load_settings(host=host, port=port, no_api_key=no_api_key, workers=workers, scheduler=scheduler, **maps))

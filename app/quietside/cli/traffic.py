@@ -28,8 +28,7 @@ def traffic(
     from quietside.exposure.conditions import Conditions
     from quietside.exposure.provenance import describe_maps
     from quietside.exposure.road_table import ROAD_COLUMNS, road_tables
-    from quietside.osm.atlas import Atlas
-    from quietside.osm.library import Library
+    from quietside.osm.atlas import atlas_opener
     from quietside.progress import terminal_progress
     from quietside.settings import load_settings
     from quietside.tables import check_writable, write_table
@@ -42,7 +41,7 @@ def traffic(
     check_writable(output)
     overrides = read_overrides(traffic, buildings, crs)
     with terminal_progress() as progress:
-        extracts = Atlas(Library(settings.data_dir, progress), settings.osm, sample=settings.sample).extracts()
+        extracts = atlas_opener(settings, progress)().extracts()
         if not extracts:
             raise ExtractError("No map is loaded. Use --osm FILE or --sample, or `quietside osm add FILE` first.")
         about = {"settings": {"traffic_scale": scale, **overrides.summary()}, **describe_maps(extracts)}

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from quietside.arrays import Floats
-from quietside.exposure.estimates import WITH_INTERVAL, Estimates, Options
+from quietside.exposure.estimates import WITH_INTERVAL, Estimates, Options, Status
 from quietside.exposure.flags import FLAGS
 from quietside.exposure.uncertainty import COVERAGE
 from quietside.indicators.catalogue import DWELLING, DWELLING_NAMES, FLOOR_DB, HOURLY, Indicator
+from quietside.osm.addresses.outcome import MatchLevel
 
 ROW = Indicator("row", "", "The row's place in the input, counting from 1 and without the header.")
 LEADING = (
     ROW,
-    Indicator("status", "", "ok, invalid_input, no_building or no_data. Only a row that is ok has indicators."),
+    Indicator("status", "", f"One of {', '.join(get_args(Status))}. Only a row that is ok has indicators."),
     Indicator("reason", "", "Why the row is not ok."),
     Indicator("flags", "", "Warnings, with semicolons between them. " + " ".join(map(": ".join, FLAGS.items()))),
+    Indicator("match", "", f"How an address was found: {', '.join(get_args(MatchLevel))}. Empty for coordinates."),
+    Indicator("matched_address", "", "That address as the map has it."),
     Indicator("building_id", "", "The building whose façades were used, such as way/42."),
     Indicator("snap_m", "m", "How far the coordinates were moved: onto the building or, at a point, away from a wall."),
-    Indicator("edge_m", "m", "The distance to the edge of the map data."),
+    Indicator("edge_m", "m", "The distance to the edge of the extract. Empty for downloaded maps, which have none."),
 )
 TRAILING = (
     Indicator("model_version", "", "The release, the engine and a checksum of the code and models that were used."),
@@ -85,6 +88,8 @@ def result_values(estimates: Estimates, options: Options, version: str, first_ro
         "status": estimates.status,
         "reason": estimates.reason,
         "flags": estimates.flags,
+        "match": estimates.match,
+        "matched_address": estimates.matched_address,
         "building_id": estimates.building_id,
         "snap_m": estimates.snap_m.astype(float).round(1),
         "edge_m": np.floor(estimates.edge_m.astype(float)),

@@ -14,6 +14,7 @@ from quietside.indicators.dwelling import HOURS
 
 Status = Literal["ok", "invalid_input", "not_found", "ambiguous", "no_building", "no_data"]
 WITH_INTERVAL = ("lden", "lnight")
+TEXTS = ("status", "reason", "flags", "match", "matched_address", "building_id", "osm_date")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Estimates:
     status: Objects
     reason: Objects
     flags: Objects
+    match: Objects
+    matched_address: Objects
     building_id: Objects
     osm_date: Objects
     explanation: Objects
@@ -65,7 +68,7 @@ class Estimates:
         def numbers(*shape: int, kind: type = np.float32) -> Floats:
             return np.full((size, *shape), np.nan, kind)
 
-        texts = {name: np.full(size, None, object) for name in ("status", "reason", "flags", "building_id", "osm_date")}
+        texts = {name: np.full(size, None, object) for name in TEXTS}
         return cls(
             **texts,
             explanation=np.full((size, facades), None, object),
@@ -81,7 +84,7 @@ class Estimates:
     def __len__(self) -> int:
         return len(self.status)
 
-    def refuse(self, rows: Ints | slice, status: Status, reason: str | Objects) -> None:
+    def refuse(self, rows: Ints | slice, status: Status | Objects, reason: str | Objects) -> None:
         self.status[rows], self.reason[rows] = status, reason
 
     def put(self, rows: Ints, part: Self) -> None:

@@ -4,7 +4,8 @@ from dataclasses import astuple
 from typing import Any
 
 from quietside.exposure.estimates import Options
-from quietside.exposure.estimator import Estimator
+from quietside.exposure.version import model_version
+from quietside.osm.atlas import Atlas
 from quietside.osm.extract import Extract
 from quietside.osm.source import CREDIT
 
@@ -26,9 +27,9 @@ def describe_maps(extracts: list[Extract]) -> dict[str, Any]:
     }
 
 
-def provenance(estimator: Estimator, options: Options) -> dict[str, Any]:
+def provenance(options: Options, atlas: Atlas) -> dict[str, Any]:
     return {
-        "model_version": estimator.engines[options.engine].version,
+        "model_version": model_version(options.engine),
         "settings": {
             "engine": options.engine,
             "at_point": options.at_point,
@@ -38,5 +39,5 @@ def provenance(estimator: Estimator, options: Options) -> dict[str, Any]:
             **options.overrides.summary(),
         },
         "limits": list(LIMITS),
-        **describe_maps(estimator.atlas.extracts()),
+        **describe_maps(atlas.extracts()),
     }

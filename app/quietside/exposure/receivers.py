@@ -1,11 +1,13 @@
 """The places that a caller asks about."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from quietside.arrays import Floats, Ints, Objects
+from quietside.osm.addresses.outcome import Address, Found, Outcome
 
 MIN_HEIGHT_M = 0.5
 MAX_HEIGHT_M = 300.0
@@ -27,18 +29,34 @@ class Receivers:
     """NaN where the row asks for no particular height."""
     problem: Objects
     """Why the row cannot be used, or None. Such a row's other entries mean nothing."""
+    address: Objects
+    """None for a row with coordinates. Else its `Address` and, once that has been looked up, its `Outcome`."""
 
     @classmethod
     def at(cls, lon: Floats, lat: Floats) -> "Receivers":
         """Places that are known to be valid, at the default height."""
-        return cls(lon, lat, np.full(len(lon), np.nan), np.full(len(lon), None))
+        return cls(lon, lat, np.full(len(lon), np.nan), np.full(len(lon), None), np.full(len(lon), None))
 
     def __len__(self) -> int:
         return len(self.lon)
 
     def take(self, rows: Ints) -> "Receivers":
-        return Receivers(self.lon[rows], self.lat[rows], self.height_m[rows], self.problem[rows])
+        return Receivers(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    def addresses(self) -> list[Address]:
+        """Those that are yet to be looked up."""
+        return [one for one in self.address[self.address.astype(bool)] if isinstance(one, Address)]
+
+    def with_outcomes(self, outcomes: Mapping[Address, Outcome]) -> "Receivers":
+        lon, lat, problem, address = (column.copy() for column in (self.lon, self.lat, self.problem, self.address))
+        for row in np.flatnonzero(address.astype(bool)):
+            address[row] = outcome = outcomes[address[row]]
+            if isinstance(outcome, Found):
+                lon[row], lat[row] = round(outcome.lon, 7), round(outcome.lat, 7)
+            else:
+                problem[row] = outcome.reason
+        return Receivers(lon, lat, self.height_m, problem, address)
 
     def checksum(self) -> str:
         numbers = b"".join(column.tobytes() for column in (self.lon, self.lat, self.height_m))
-        return hashlib.sha256(numbers + repr(self.problem.tolist()).encode()).hexdigest()
+        return hashlib.sha256(numbers + repr((self.problem.tolist(), self.address.tolist())).encode()).hexdigest()

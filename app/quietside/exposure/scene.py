@@ -27,6 +27,7 @@ _HOMES_HALO_M = 40.0
 _OUTLINE_TOLERANCE_M = 0.1
 _PASSAGE_HALF_WIDTH_M = 1.5
 _LANE_M = 3.5
+_SHORTEST_LINK_M = 0.005
 _SERVED_STREET_M = 50.0
 _STREET_SAMPLE_PIECES = 3
 
@@ -132,7 +133,7 @@ def assemble_scene(
     signals: pd.DataFrame,
     others: pd.DataFrame,
 ) -> Scene:
-    links = links[~links.tunnel.to_numpy(bool)]
+    links = links[~links.tunnel.to_numpy(bool) & (shapely.length(links.geometry.to_numpy()) > _SHORTEST_LINK_M)]
     railways = others.geometry[others.kind == "railway"].to_numpy()
     pieces, roads, sections = road_sources(links, signals.geometry.to_numpy(), railways)
     reflectance = np.full((1, BANDS), 1 - WALL_ABSORPTION)

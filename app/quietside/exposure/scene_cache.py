@@ -6,7 +6,6 @@ import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, get_type_hints
 from zipfile import BadZipFile
 
@@ -20,8 +19,8 @@ from quietside.exposure.place import Place
 from quietside.exposure.scene import Scene, build_scene
 from quietside.osm.grid import Cell
 from quietside.osm.source import MapSource
+from quietside.storage import drafted, trim
 
-DISK_LIMIT_BYTES = 4 * 2**30
 _IN_MEMORY = 8
 
 
@@ -51,8 +50,9 @@ def unflatten(kind: Any, arrays: Any, prefix: str = "") -> Any:
 class SceneCache:
     """Threads that ask for one scene at once share one build. The disk copy is dropped when it is the least used."""
 
-    def __init__(self, data_dir: Path) -> None:
-        self._directory = data_dir / "cache" / "scenes"
+    def __init__(self, directory: Path, limit_bytes: float) -> None:
+        self._directory = directory
+        self._limit_bytes = limit_bytes
         memory: LRUCache[Any, Place] = LRUCache(_IN_MEMORY)
         self._remembered = cached(memory, key=self._path, condition=threading.Condition())(self._load_or_build)
 
@@ -73,12 +73,6 @@ class SceneCache:
         return Place(cell, scene)
 
     def _store(self, path: Path, scene: Scene) -> None:
-        self._directory.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=self._directory) as scratch:
-            np.savez(draft := Path(scratch, path.name), **flatten(scene))
-            draft.replace(path)
-        total_bytes = 0
-        for stored in sorted(self._directory.glob("*.npz"), key=lambda file: -file.stat().st_mtime):
-            total_bytes += stored.stat().st_size
-            if total_bytes > DISK_LIMIT_BYTES:
-                stored.unlink()
+        with drafted(path) as draft:
+            np.savez(draft, **flatten(scene))
+        trim(self._directory.glob("*.npz"), self._limit_bytes)

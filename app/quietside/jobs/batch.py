@@ -1,80 +1,97 @@
-"""Estimate the rows that a store lacks, and write the store out as the user's table."""
+"""Estimate a batch in a folder of its own. Whatever stops it, another call goes on where it stopped.
 
+    results.sqlite    the finished rows
+    work/maps/        the maps as they were at the start, so that a refresh changes nothing
+    work/prepared     the receivers with their addresses looked up
+    work/scenes/      scenes with the user's own data, which stay out of the shared cache
+
+`work` belongs to one model version and goes when the batch is done, so it is no format that must last.
+"""
+
+import pickle
+import shutil
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from quietside.exposure.columns import HOURLY_COLUMNS, result_columns
-from quietside.exposure.estimates import Estimates, Options
-from quietside.exposure.estimator import Part
+from quietside.exposure.estimates import Options
+from quietside.exposure.estimator import Estimator, Part
+from quietside.exposure.provenance import provenance
 from quietside.exposure.receivers import Receivers
+from quietside.exposure.version import model_version
+from quietside.jobs.cluster import Shared, parts_on_cluster
 from quietside.jobs.results import ResultStore
+from quietside.osm.atlas import Atlas, held_atlas, open_downloads
 from quietside.progress import Progress
-from quietside.tables import write_table
-from quietside.tables.results import dictionary, hourly_table, result_table
-
-Parts = Callable[[Receivers, Options], Iterable[Part]]
-"""Something that estimates receivers, part by part."""
+from quietside.settings import Settings
+from quietside.storage import drafted
 
 _SAVE_EVERY_S = 1.0
-_ROWS_AT_A_TIME = 20_000
-_DAYS_AT_A_TIME = 1_000
-_SPATIAL = (".gpkg", ".geojson", ".parquet")
 
 
-def complete(store: ResultStore, parts: Parts, receivers: Receivers, options: Options, progress: Progress) -> None:
-    """Whatever stops this, at most the last seconds of work are lost."""
-    missing = np.setdiff1d(np.arange(len(receivers)), store.finished_rows())
-    done, saved_s = len(receivers) - len(missing), time.monotonic()
-    unsaved: list[Part] = []
-    progress("Estimating", done, len(receivers))
-    for rows, estimates in parts(receivers.take(missing), options):
-        unsaved.append((missing[rows], estimates))
-        done += len(rows)
-        if time.monotonic() - saved_s >= _SAVE_EVERY_S or done == len(receivers):
-            store.add(unsaved)
-            unsaved, saved_s = [], time.monotonic()
-            progress("Estimating", done, len(receivers))
+class Batch:
+    """The caller sees to it that one process runs it at a time."""
 
+    def __init__(self, folder: Path, options: Options) -> None:
+        self._options = options
+        self._results_path = folder / "results.sqlite"
+        self._work_dir = folder / "work"
+        self._maps_dir = self._work_dir / "maps"
 
-@dataclass(frozen=True)
-class FinishedBatch:
-    """A user's table, its stored results, and what goes with them."""
+    @property
+    def results(self) -> ResultStore:
+        return ResultStore(self._results_path, self._options)
 
-    frame: pd.DataFrame
-    store: ResultStore
-    options: Options
-    about: dict[str, Any]
+    def hold(self, atlas: Atlas) -> None:
+        if not held_atlas(self._maps_dir):
+            atlas.hold(self._maps_dir)
 
-    def _chunks(self, size: int, *, hours: bool = False) -> Iterator[tuple[int, pd.DataFrame, Estimates]]:
-        for start in range(0, max(len(self.frame), 1), size):
-            rows = self.frame.iloc[start : start + size]
-            yield start + 1, rows, self.store.read(start, start + len(rows), hours=hours)
+    def run(self, settings: Settings, receivers: Receivers, progress: Progress) -> dict[str, Any]:
+        """Estimate the rows that are missing, and return what goes with the results."""
+        scenes_dir = self._work_dir / "scenes" if self._options.overrides.key else None
+        estimator = Estimator(settings, progress, scenes_dir)
+        if not held_atlas(self._maps_dir):
+            estimator.atlas().hold(self._maps_dir)
+        receivers, download_failure = self._prepared(estimator, receivers, progress)
+        shared = Shared(settings.data_dir, settings.cache_gb, self._maps_dir, scenes_dir, download_failure)
+        atlas = shared.atlas()
+        if settings.scheduler:
+            self._complete(partial(parts_on_cluster, settings.scheduler, shared, progress), receivers, progress)
+        else:
+            self._complete(partial(estimator.parts, atlas), receivers, progress)
+        return provenance(self._options, atlas)
 
-    def write(self, path: Path) -> None:
-        version, spatial = self.about["model_version"], path.suffix.lower() in _SPATIAL
-        tables = (
-            result_table(rows, estimates, self.options, version, first_row, spatial=spatial)
-            for first_row, rows, estimates in self._chunks(_ROWS_AT_A_TIME)
-        )
-        write_table(tables, path, metadata=self.about, dictionary=dictionary(result_columns(self.options)))
+    def drop_work(self) -> None:
+        shutil.rmtree(self._work_dir, ignore_errors=True)
 
-    def write_hours(self, path: Path) -> None:
-        chunks = self._chunks(_DAYS_AT_A_TIME, hours=True)
-        tables = (hourly_table(rows, estimates, self.options, first_row) for first_row, rows, estimates in chunks)
-        write_table(tables, path, metadata=self.about, dictionary=dictionary(HOURLY_COLUMNS))
+    def _prepared(self, estimator: Estimator, receivers: Receivers, progress: Progress) -> tuple[Receivers, str]:
+        """Rows from two model versions never mix: after an upgrade the batch starts again."""
+        path = self._work_dir / f"prepared-{model_version(self._options.engine)}"
+        if not path.exists():
+            for outdated in (*self._work_dir.glob("prepared-*"), *self._results_path.parent.glob("results.sqlite*")):
+                outdated.unlink()
+            atlas = held_atlas(self._maps_dir, open_downloads(estimator.settings)) or estimator.atlas()
+            receivers = estimator.prepare(receivers, atlas, progress, hold_in=self._maps_dir)
+            with drafted(path) as draft:
+                draft.write_bytes(pickle.dumps((receivers, atlas.download_failure)))
+        return pickle.loads(path.read_bytes())
 
-    def tally(self) -> dict[str, Counter[str]]:
-        """How many rows have each status, each reason and each flag."""
-        counts: dict[str, Counter[str]] = {"statuses": Counter(), "reasons": Counter(), "flags": Counter()}
-        for *_, estimates in self._chunks(_ROWS_AT_A_TIME):
-            counts["statuses"].update(estimates.status)
-            counts["reasons"].update(filter(None, estimates.reason))
-            counts["flags"].update(flag for flags in filter(None, estimates.flags) for flag in flags.split(";"))
-        return counts
+    def _complete(
+        self, parts: Callable[[Receivers, Options], Iterable[Part]], receivers: Receivers, progress: Progress
+    ) -> None:
+        store = self.results
+        missing = np.setdiff1d(np.arange(len(receivers)), store.finished_rows())
+        done, saved_s = len(receivers) - len(missing), time.monotonic()
+        unsaved: list[Part] = []
+        progress("Estimating", done, len(receivers))
+        for rows, estimates in parts(receivers.take(missing), self._options):
+            unsaved.append((missing[rows], estimates))
+            done += len(rows)
+            if time.monotonic() - saved_s >= _SAVE_EVERY_S or done == len(receivers):
+                store.add(unsaved)
+                unsaved, saved_s = [], time.monotonic()
+                progress("Estimating", done, len(receivers))

@@ -10,12 +10,11 @@ import numpy as np
 
 from quietside.arrays import Ints
 from quietside.errors import OutputError
-from quietside.exposure.estimates import Estimates, Options
+from quietside.exposure.estimates import TEXTS, Estimates, Options
 from quietside.exposure.estimator import Part
 
 FORMAT_VERSION = 1
 
-_TEXTS = ("status", "reason", "flags", "building_id", "osm_date")
 _NUMBERS = ("snap_m", "edge_m", "location", "position", "dwelling", "margin_db")
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -59,7 +58,7 @@ class ResultStore:
                 records = np.empty(len(rows), self._record)
                 for name in _NUMBERS:
                     records[name] = getattr(estimates, name)
-                texts = zip(*(getattr(estimates, name) for name in _TEXTS), estimates.explanation.tolist(), strict=True)
+                texts = zip(*(getattr(estimates, name) for name in TEXTS), estimates.explanation.tolist(), strict=True)
                 values = zip(rows.tolist(), map(json.dumps, texts), (one.tobytes() for one in records), strict=True)
                 database.executemany("INSERT OR REPLACE INTO estimates VALUES (?, ?, ?)", values)
                 if self._keep_hours:
@@ -83,7 +82,7 @@ class ResultStore:
         for name in _NUMBERS:
             getattr(estimates, name)[:] = records[name]
         for name, column in zip(
-            (*_TEXTS, "explanation"), zip(*(json.loads(texts) for texts, _ in stored), strict=True), strict=False
+            (*TEXTS, "explanation"), zip(*(json.loads(texts) for texts, _ in stored), strict=True), strict=False
         ):
             getattr(estimates, name)[:] = column
         return estimates

@@ -14,7 +14,8 @@ from filelock import FileLock, Timeout
 from quietside.errors import InputError
 from quietside.exposure.estimates import Options
 from quietside.exposure.receivers import Receivers
-from quietside.jobs.results import FORMAT_VERSION, ResultStore
+from quietside.jobs.batch import Batch
+from quietside.settings import Settings
 
 KEPT_DAYS = 7
 
@@ -29,19 +30,20 @@ def _drop_the_abandoned(parent: Path) -> None:
 
 
 @contextmanager
-def resumable_store(
-    data_dir: Path, receivers: Receivers, options: Options, about: dict[str, Any], output: Path
-) -> Iterator[ResultStore]:
-    """The store of exactly this input, these settings, maps and models. It is deleted if the block ends well."""
-    identity = [FORMAT_VERSION, about, options.explain, options.keep_hours, receivers.checksum(), str(output.resolve())]
-    parent = data_dir / "unfinished"
+def resumable_batch(
+    settings: Settings, receivers: Receivers, options: Options, about: dict[str, Any], output: Path
+) -> Iterator[Batch]:
+    """The batch of exactly this input, these settings, extracts and models. It is deleted if the block ends well."""
+    lookups = settings.model_dump_json(include={"offline", "nominatim_url", "lookup_towns"})
+    identity = [about, lookups, options.explain, options.keep_hours, receivers.checksum(), str(output.resolve())]
+    parent = settings.data_dir / "unfinished"
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     _drop_the_abandoned(parent)
     folder = parent / hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
     folder.mkdir(exist_ok=True)
     try:
         with FileLock(folder / "lock", timeout=0):
-            yield ResultStore(folder / "results.sqlite", options)
+            yield Batch(folder, options)
     except Timeout:
         raise InputError("The same command is already running. Wait for it, or stop it.") from None
     shutil.rmtree(folder, ignore_errors=True)

@@ -2,24 +2,29 @@
 
 import json
 import sqlite3
+import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import lru_cache, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import osmium
 import shapely
 
-from quietside.arrays import Floats
-from quietside.errors import ExtractError
+from quietside.acoustics.outlines import line_segments
+from quietside.arrays import Bools, Floats, Objects
+from quietside.errors import ExtractError, OutputError
 from quietside.osm import store
+from quietside.osm.addresses.indexing import AddressIndexer
 from quietside.osm.coverage import derive_coverage
 from quietside.osm.grid import Cell
 from quietside.osm.layers import BUILDINGS, LAYERS, ROADS, Feature, Layer
 from quietside.osm.reader import Reader
 from quietside.osm.source import MapSource
 from quietside.progress import Progress
+from quietside.storage import drafted
 
 _STORE = "cells.sqlite"
 _SUMMARY = "summary.json"
@@ -39,6 +44,8 @@ class Extract(MapSource):
         self.counts: dict[str, int] = summary["counts"]
         self.problems: dict[str, int] = summary["problems"]
         self.coverage = shapely.from_wkt(summary["coverage"])
+        self._coverage_lock = threading.Lock()  # GEOS builds a prepared shape's index on first use
+        self._edges = lru_cache(16)(self._edges_on_plane)
 
     def stored(self, layer: Layer, cells: Sequence[int]) -> list[store.StoredFeature]:
         return store.read_cells(self.folder / _STORE, layer, cells)
@@ -46,17 +53,28 @@ class Extract(MapSource):
     def cells_with(self, layer: Layer) -> list[Cell]:
         return [Cell(cell_id) for cell_id in store.occupied_cells(self.folder / _STORE, layer)]
 
+    def contains(self, lon: Floats, lat: Floats) -> Bools:
+        with self._coverage_lock:
+            return shapely.contains_xy(self.coverage, lon, lat)
+
+    def covers(self, cell: Cell, lon: Floats, lat: Floats) -> Bools:
+        return self.contains(lon, lat)
+
+    def _edges_on_plane(self, cell: Cell) -> shapely.STRtree:
+        rings = shapely.get_parts(cell.project(shapely.segmentize(self.coverage.boundary, 0.01)))
+        return shapely.STRtree(shapely.linestrings(np.reshape(line_segments(rings)[0], (-1, 2, 2))))
+
     def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
         edge_m = np.zeros(len(lon))
-        inside = shapely.contains_xy(self.coverage, lon, lat)
+        inside = self.contains(lon, lat)
         if inside.any():
-            boundary = cell.project(shapely.segmentize(self.coverage.boundary, 0.01))
-            edge_m[inside] = shapely.distance(boundary, shapely.points(*cell.to_metres(lon[inside], lat[inside])))
+            points = shapely.points(*cell.to_metres(lon[inside], lat[inside]))
+            edge_m[inside] = self._edges(cell).query_nearest(points, return_distance=True, all_matches=False)[1]
         return edge_m
 
 
-def import_extract(path: Path, folder: Path, name: str, progress: Progress) -> None:
-    """Read `path` into `folder`, which appears whole or not at all."""
+def import_map(path: Path, folder: Path, name: str, progress: Progress, *, is_tile: bool = False) -> None:
+    """Read `path` into `folder`, which appears whole or not at all. A tile may be empty, and its extent is known."""
     task = f"Reading {name}"
     counts = Counter({layer.name: 0 for layer in LAYERS})
 
@@ -67,29 +85,37 @@ def import_extract(path: Path, folder: Path, name: str, progress: Progress) -> N
                 progress(task, done, None)
             yield feature
 
-    with TemporaryDirectory(dir=folder.parent, prefix="importing-") as scratch:
-        draft = Path(scratch, "draft")
+    with drafted(folder) as draft:
         draft.mkdir()
         try:
-            reader = Reader(path, Path(scratch))
-            store.write_store(draft / _STORE, counted(reader.features()))
+            with closing(AddressIndexer(draft, draft.parent)) as addresses:
+                reader = Reader(path, draft.parent, addresses)
+                store.write_store(draft / _STORE, counted(reader.features()))
+                addressed = addresses.finish(partial(_buildings_of, draft / _STORE))
         except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
             raise ExtractError(
                 f"{name} is not a whole .osm.pbf, .osm, .osm.gz or .osm.bz2 file ({error}). Download it again."
             ) from error
         except sqlite3.OperationalError as error:
-            raise ExtractError(f"{name} cannot be stored in {folder.parent}: {error}.") from error
-        if not counts[ROADS.name]:
+            raise OutputError(f"{name} cannot be stored in {folder.parent}: {error}. Free some space.") from error
+        if not (counts[ROADS.name] or is_tile):
             raise ExtractError(
                 f"{name} holds {counts[BUILDINGS.name]} buildings and no drivable road, so every home in it would seem"
                 " silent. Use an extract that has the roads and their nodes."
             )
         summary = {
             "osm_date": reader.date,
-            "counts": counts,
+            "counts": {**counts, "addressed_buildings": addressed},
             "problems": dict(sorted(reader.problems.items())),
-            "coverage": derive_coverage(reader.evidence).wkt,
+            "coverage": (shapely.Polygon() if is_tile else derive_coverage(reader.evidence)).wkt,
         }
         (draft / _SUMMARY).write_text(json.dumps(summary), encoding="utf-8")
-        draft.rename(folder)
     progress(task, counts.total(), counts.total())
+
+
+def _buildings_of(path: Path, cell: int) -> tuple[list[str], Objects]:
+    """All but sheds and garages."""
+    rows = store.read_cells(path, BUILDINGS, [cell])
+    uses = {tags: BUILDINGS.read(json.loads(tags)).use for tags in {row[1] for row in rows}}
+    rows = [row for row in rows if uses[row[1]] != "outbuilding"]
+    return [row[0] for row in rows], shapely.from_wkb(np.array([row[2] for row in rows], object))

@@ -1,6 +1,7 @@
 """The fixed world-wide grid of cells, each about 2.2 km square and with a metric plane of its own."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ ROW_DEGREES = 0.02
 ROWS = 9000
 METRES_PER_DEGREE = 111_320.0
 _LEAST_METRES_PER_DEGREE = 110_500.0
+_STRIP_DEGREES = 0.0005
 
 
 def _row(lat: Any) -> Ints:
@@ -84,10 +86,23 @@ class Cell:
         x_m, y_m = self.to_metres(np.array([west, east, east, west]), np.array([south, south, north, north]))
         return x_m.min() - halo_m, y_m.min() - halo_m, x_m.max() + halo_m, y_m.max() + halo_m
 
-    def ids_within(self, halo_m: float) -> list[int]:
-        """This cell and all that reach into its halo."""
+    def bounds_with(self, halo_m: float) -> tuple[float, float, float, float]:
+        """In degrees. Longitudes may run past ±180°."""
         west, south, east, north = self.bounds
         halo_lat = halo_m / _LEAST_METRES_PER_DEGREE
         poleward = min(89.999, max(abs(south), abs(north)) + halo_lat)
         halo_lon = halo_lat / math.cos(math.radians(poleward))
-        return cell_ids_in_box(west - halo_lon, south - halo_lat, east + halo_lon, north + halo_lat)
+        return west - halo_lon, south - halo_lat, east + halo_lon, north + halo_lat
+
+    def ids_within(self, halo_m: float) -> list[int]:
+        """This cell and all that reach into its halo."""
+        return cell_ids_in_box(*self.bounds_with(halo_m))
+
+
+def by_cell(lon: Floats, lat: Floats) -> Iterator[tuple[Cell, Ints]]:
+    """The points of each cell, along narrow strips, so that homes of one building tend to meet. NaN is left out."""
+    rows = np.flatnonzero(~np.isnan(lon))
+    cells = cell_ids(lon[rows], lat[rows])
+    order = np.lexsort((lon[rows], lat[rows] // _STRIP_DEGREES, cells))
+    ids, starts = np.unique(cells[order], return_index=True)
+    return zip(map(Cell, ids.tolist()), np.split(rows[order], starts[1:]), strict=False)

@@ -7,20 +7,21 @@ its checksum and the store's format version. It can always be rebuilt, so a new 
 import hashlib
 import re
 import shutil
+from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
 from quietside.errors import ExtractError
-from quietside.osm.extract import Extract, import_extract
+from quietside.osm.extract import Extract, import_map
 from quietside.osm.store import FORMAT_VERSION
 from quietside.progress import Progress, silent
+from quietside.storage import drafted, drop_drafts
 
 _SUFFIX = re.compile(r"(\.osm)?\.pbf$|\.osm(\.xml)?(\.gz|\.bz2)?$|\.xml$", re.IGNORECASE)
 
 
-def _split_name(path: Path) -> tuple[str, str]:
+def split_name(path: Path) -> tuple[str, str]:
     suffix = _SUFFIX.search(path.name)
     if suffix is None:
         raise ExtractError(f"{path.name} is not named like an OSM extract: .osm.pbf, .osm, .osm.gz or .osm.bz2.")
@@ -35,6 +36,7 @@ class Library:
         self._maps_dir = data_dir / "cache" / "maps"
         self._checksums_dir = data_dir / "cache" / "checksums"
         self._progress = progress
+        self._extract = lru_cache(256)(Extract)
 
     def _checksum(self, path: Path) -> str:
         """SHA-256 of a file, remembered while the file is untouched: a country takes many seconds to hash."""
@@ -56,18 +58,19 @@ class Library:
         """The extract in a file, imported now unless it is cached."""
         if not path.is_file():
             raise ExtractError(f"There is no file {path}.")
-        name, _ = _split_name(path)
+        name, _ = split_name(path)
         folder = self._folder(path)
         if not folder.is_dir():
             folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.with_suffix(".lock")):
+            with FileLock(self._maps_dir / "lock"):
+                drop_drafts(self._maps_dir)
                 if not folder.is_dir():
-                    import_extract(path, folder, path.name, self._progress)
-        return Extract(folder, name)
+                    import_map(path, folder, path.name, self._progress)
+        return self._extract(folder, name)
 
     def _added_files(self) -> dict[str, Path]:
         files = sorted(path for path in self._added_dir.glob("*") if path.is_file() and _SUFFIX.search(path.name))
-        return {_split_name(path)[0]: path for path in files}
+        return {split_name(path)[0]: path for path in files}
 
     def added(self) -> list[Extract]:
         return [self.open(path) for path in self._added_files().values()]
@@ -75,16 +78,18 @@ class Library:
     def add(self, path: Path, *, replace: bool = False) -> Extract:
         """Keep a copy of a file, to answer every later run."""
         extract = self.open(path)
-        name, suffix = _split_name(path)
+        name, suffix = split_name(path)
         older = self._added_files().get(name)
         if older and self._folder(older) == extract.folder:
             return extract
         if older and not replace:
             raise ExtractError(f"Another extract is already added as '{name}'. Rename the file, or use --replace.")
-        self._added_dir.mkdir(parents=True, exist_ok=True)
         kept = self._added_dir / f"{name}{suffix}"
-        with TemporaryDirectory(dir=self._added_dir) as scratch:
-            Path(shutil.copyfile(path, Path(scratch, kept.name))).replace(kept)
+        outdated = older and self._folder(older)
+        with drafted(kept) as draft:
+            shutil.copyfile(path, draft)
+        if outdated:
+            shutil.rmtree(outdated, ignore_errors=True)
         if older and older != kept:
             older.unlink()
         return extract

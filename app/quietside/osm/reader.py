@@ -4,8 +4,10 @@ Nodes, relations and ways are read in separate passes, and areas are assembled h
 order of the file does not matter, the negative ids of an editor work, and nothing vanishes uncounted.
 """
 
+import sqlite3
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +18,7 @@ import osmium
 import shapely
 
 from quietside.arrays import Floats, Ints
+from quietside.osm.addresses.indexing import AddressIndexer
 from quietside.osm.coverage import Evidence
 from quietside.osm.layers import BUILDINGS, LAYERS, ROADS, SIGNALS, Feature, Layer
 from quietside.osm.tags import KEYS, is_water
@@ -23,13 +26,19 @@ from quietside.osm.tags import KEYS, is_water
 _LOCATIONS_IN_MEMORY_BYTES = 200_000_000
 _SELECTING_KEYS = (
     *("building", "highway", "barrier", "wall", "railway", "aeroway"),
-    *("landuse", "natural", "leisure", "waterway", "amenity", "place"),
+    *("landuse", "natural", "leisure", "waterway", "amenity", "place", "addr:housenumber", "addr:interpolation"),
 )
+_KINDS = {"n": "node", "w": "way", "r": "relation"}
+_REGION_LEVELS = ("2", "3", "4", "5", "6")
 _NO_DATE = datetime(2004, 1, 1, tzinfo=UTC)
 
 
-def _kept_tags(osm_object: Any) -> dict[str, str]:
-    return {key: value for key, value in osm_object.tags if key in KEYS}
+def _kept(tags: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in tags.items() if key in KEYS}
+
+
+def _all_tags(osm_object: Any) -> dict[str, str]:
+    return {tag.k: tag.v for tag in osm_object.tags}
 
 
 def _layers_of(tags: dict[str, str], shape: str) -> list[Layer]:
@@ -45,10 +54,12 @@ def _complete_runs(points: Floats) -> list[Ints]:
 
 
 class Reader:
-    """One pass through `features` also fills `problems`, `evidence` and `date`."""
+    """One pass through `features` also fills `problems`, `evidence`, `date` and the address index."""
 
-    def __init__(self, path: Path, scratch_dir: Path) -> None:
+    def __init__(self, path: Path, scratch_dir: Path, addresses: AddressIndexer) -> None:
         self._path = str(path)
+        self._scratch_dir = scratch_dir
+        self._addresses = addresses
         in_memory = path.stat().st_size < _LOCATIONS_IN_MEMORY_BYTES
         self._index = osmium.index.create_map("flex_mem" if in_memory else f"sparse_file_array,{scratch_dir / 'nodes'}")
         self._locations = osmium.NodeLocationsForWays(self._index)
@@ -79,14 +90,18 @@ class Reader:
         return processor
 
     def _node_features(self) -> Iterator[Feature]:
-        wanted = osmium.filter.KeyFilter("highway", "addr:housenumber")
+        wanted = osmium.filter.KeyFilter("highway", "addr:housenumber", "place")
         for node in self._objects(osmium.osm.NODE, self._locations, wanted):
             if not node.location.valid():
                 continue
-            if "addr:housenumber" in node.tags:
-                self.evidence.add_site(node.lon, node.lat)
-            elif SIGNALS.read(tags := _kept_tags(node)) is not None:
-                yield Feature(SIGNALS, f"node/{node.id}", tags, shapely.Point(node.lon, node.lat), np.array([node.id]))
+            tags, osm_id, lon, lat = _all_tags(node), f"node/{node.id}", node.lon, node.lat
+            if "addr:housenumber" in tags:
+                self.evidence.add_site(lon, lat)
+                self._addresses.add_address(osm_id, tags, shapely.Point(lon, lat))
+            elif SIGNALS.read(tags) is not None:
+                yield Feature(SIGNALS, osm_id, _kept(tags), shapely.Point(lon, lat), np.array([node.id]))
+            elif "place" in tags:
+                self._addresses.add_place(tags, lon, lat)
 
     @cached_property
     def _editor_nodes(self) -> dict[int, tuple[float, float]]:
@@ -111,9 +126,11 @@ class Reader:
 
     def _way_features(self) -> Iterator[Feature]:
         for way in self._objects(osmium.osm.WAY, osmium.filter.KeyFilter(*_SELECTING_KEYS), self._locations):
-            tags, osm_id, points = _kept_tags(way), f"way/{way.id}", self._points(way)
+            tags, osm_id, points = _all_tags(way), f"way/{way.id}", self._points(way)
             self._newest_edit = max(self._newest_edit, way.timestamp)
-            if layers := _layers_of(tags, "area"):
+            if "addr:interpolation" in tags and "building" not in tags and not np.isnan(points).any():
+                self._addresses.add_interpolation(tags, [node.ref for node in way.nodes], points)
+            if (layers := _layers_of(tags, "area")) or "addr:housenumber" in tags:
                 yield from self._areas(layers, osm_id, tags, [points])
             layers = _layers_of(tags, "line")
             is_coast = tags.get("natural") == "coastline"
@@ -127,25 +144,46 @@ class Reader:
                     self.evidence.add_coast(points[run])
                 elif "highway" in tags:
                     self.evidence.add_highway(points[run])
+                    if "name" in tags:
+                        self._addresses.add_street(tags, points[run])
                 for layer in layers:
                     nodes = np.array([node.ref for node in way.nodes])[run] if layer is ROADS else None
-                    yield Feature(layer, osm_id, tags, shapely.linestrings(points[run]), nodes)
+                    yield Feature(layer, osm_id, _kept(tags), shapely.linestrings(points[run]), nodes)
+
+    def _relations(self, *types: str) -> Iterator[tuple[Any, dict[str, str]]]:
+        wanted = osmium.filter.TagFilter(*(("type", kind) for kind in types))
+        return ((relation, _all_tags(relation)) for relation in self._objects(osmium.osm.RELATION, wanted))
+
+    def _multipolygons(self) -> Iterator[tuple[list[Layer], str, dict[str, str], list[int]]]:
+        for relation, tags in self._relations("multipolygon"):
+            if layers := _layers_of(tags, "area"):
+                members = dict.fromkeys(member.ref for member in relation.members if member.type == "w")
+                yield layers, f"relation/{relation.id}", tags, list(members)
 
     def _relation_features(self) -> Iterator[Feature]:
-        relations = []
-        for relation in self._objects(osmium.osm.RELATION, osmium.filter.TagFilter(("type", "multipolygon"))):
-            if layers := _layers_of(tags := _kept_tags(relation), "area"):
-                members = dict.fromkeys(member.ref for member in relation.members if member.type == "w")
-                relations.append((layers, f"relation/{relation.id}", tags, list(members)))
-        wanted = {way_id for *_, members in relations for way_id in members}
+        """A country's forests have too many points for memory, so the members wait on disk."""
+        for relation, tags in self._relations("associatedStreet", "boundary"):
+            if tags["type"] == "associatedStreet" and "name" in tags:
+                houses = (f"{_KINDS[one.type]}/{one.ref}" for one in relation.members if one.role != "street")
+                self._addresses.add_houses_of_street(tags["name"], houses)
+            elif tags.get("admin_level") in _REGION_LEVELS:
+                self._addresses.add_region(tags)
+        wanted = {way_id for *_, members in self._multipolygons() for way_id in members}
         if not wanted:
             return
         by_id = [osmium.filter.IdFilter(wanted)] if min(wanted) > 0 else []
-        ways = self._objects(osmium.osm.WAY, *by_id, self._locations)
-        points_of = {way.id: self._points(way) for way in ways if way.id in wanted}
-        absent = np.full((1, 2), np.nan)
-        for layers, osm_id, tags, members in relations:
-            yield from self._areas(layers, osm_id, tags, [points_of.get(way_id, absent) for way_id in members])
+        ways = (way for way in self._objects(osmium.osm.WAY, *by_id, self._locations) if way.id in wanted)
+        with closing(sqlite3.connect(self._scratch_dir / "members")) as waiting:
+            waiting.executescript("PRAGMA journal_mode = OFF; CREATE TABLE ways (id INTEGER PRIMARY KEY, points)")
+            rows = ((way.id, self._points(way).tobytes()) for way in ways)
+            waiting.executemany("INSERT OR REPLACE INTO ways VALUES (?, ?)", rows)
+
+            def points_of(way_id: int) -> Floats:
+                found = waiting.execute("SELECT points FROM ways WHERE id = ?", (way_id,)).fetchone()
+                return np.frombuffer(found[0]).reshape(-1, 2) if found else np.full((1, 2), np.nan)
+
+            for layers, osm_id, tags, members in self._multipolygons():
+                yield from self._areas(layers, osm_id, tags, list(map(points_of, members)))
 
     def _areas(self, layers: list[Layer], osm_id: str, tags: dict[str, str], lines: list[Floats]) -> Iterator[Feature]:
         area, problem = _assemble(lines)
@@ -153,12 +191,14 @@ class Reader:
             self.problems.update(f"{layer.name} {problem}" for layer in layers)
         if area is None:
             return
+        if "addr:housenumber" in tags:
+            self._addresses.add_address(osm_id, tags, area)
         if BUILDINGS in layers:
             self.evidence.add_site(*lines[0][0])
         elif is_water(tags):
             self.evidence.add_water(area)
         for layer in layers:
-            yield Feature(layer, osm_id, tags, area)
+            yield Feature(layer, osm_id, _kept(tags), area)
 
 
 def _assemble(lines: list[Floats]) -> tuple[shapely.Geometry | None, str | None]:

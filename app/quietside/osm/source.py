@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from quietside.arrays import Floats
+from quietside.arrays import Bools, Floats
 from quietside.osm.grid import Cell
 from quietside.osm.layers import Layer
 from quietside.osm.store import StoredFeature
@@ -30,6 +30,9 @@ class MapSource(ABC):
     @abstractmethod
     def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
         """Distance from points of a cell to the edge of the data; 0 outside it."""
+
+    def covers(self, cell: Cell, lon: Floats, lat: Floats) -> Bools:
+        return self.edge_m(cell, lon, lat) > 0
 
     def around(self, cell: Cell, layer: Layer, halo_m: float) -> pd.DataFrame:
         """The features that reach into a cell or its halo, whole, on the cell's plane and in a fixed order.

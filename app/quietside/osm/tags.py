@@ -18,6 +18,8 @@ HIGHWAYS = (
     *(f"{highway}_link" for highway in _LINKED_HIGHWAYS),
     *("unclassified", "residential", "living_street", "service", "road", "busway"),
 )
+RAILWAYS = ("rail", "light_rail", "subway", "narrow_gauge", "monorail")
+WALL_KEYS = ("wall", "wall_type", "fence_type", "type", "barrier")
 _PARKING_SERVICES = {"driveway", "parking_aisle", "parking", "drive-through", "emergency_access"}
 _CLOSED_ACCESS = {"no", "agricultural", "forestry", "agricultural;forestry", "emergency"}
 _LOCAL_ACCESS = {"private", "destination", "customers", "delivery", "permit", "military", "residents"}
@@ -37,7 +39,7 @@ _USE_OF = {value: use for use, values in _BUILDING_USES.items() for value in val
 _WITHOUT_WALLS = {"no", "roof", "carport", "canopy", "bridge", "collapsed", "demolished", "destroyed", "proposed"}
 
 # CNOSSOS-EU ground factor G, after Table 2.5.a of Directive 2002/49/EC, Annex II: 0 is hard and 1 is porous.
-_GROUND_FACTORS = {
+GROUND_FACTORS = {
     "landuse": {
         **dict.fromkeys(("forest", "meadow", "farmland", "grass", "orchard", "vineyard", "allotments"), 1.0),
         **dict.fromkeys(("cemetery", "recreation_ground", "village_green", "railway"), 0.7),
@@ -52,12 +54,12 @@ _GROUND_FACTORS = {
 
 KEYS = frozenset(
     {
-        *_GROUND_FACTORS,
+        *GROUND_FACTORS,
         *("building", "building:levels", "roof:levels", "height", "min_height", "building:min_level", "location"),
         *("highway", "service", "area", "oneway", "junction", "lanes", "surface", "tunnel", "bridge", "layer"),
         *("maxspeed", "maxspeed:forward", "maxspeed:backward", "maxspeed:type", "source:maxspeed", "zone:maxspeed"),
         *("access", "vehicle", "motor_vehicle", "motorcar", "bus", "psv", "name", "ref"),
-        *("barrier", "wall", "wall_type", "fence_type", "type", "railway", "aeroway", "parking"),
+        *(*WALL_KEYS, "railway", "aeroway", "parking"),
     }
 )
 """Every key that the readers look at."""
@@ -178,7 +180,7 @@ def read_road(tags: Tags) -> Road | None:
 
 
 def read_wall(tags: Tags) -> Wall | None:
-    if "noise_barrier" not in (tags.get(key) for key in ("wall", "wall_type", "fence_type", "type", "barrier")):
+    if "noise_barrier" not in (tags.get(key) for key in WALL_KEYS):
         return None
     height_m = parse_height_m(tags.get("height", ""))
     return Wall(height_m if height_m <= 25 else DEFAULT_WALL_HEIGHT_M)
@@ -189,7 +191,7 @@ def read_ground(tags: Tags) -> Ground | None:
         return None
     if tags.get("highway") == "pedestrian" and (tags.get("area") == "yes" or tags.get("type") == "multipolygon"):
         return Ground(0.0)
-    factors = (factors[tags[key]] for key, factors in _GROUND_FACTORS.items() if tags.get(key) in factors)
+    factors = (factors[tags[key]] for key, factors in GROUND_FACTORS.items() if tags.get(key) in factors)
     return next(map(Ground, factors), None)
 
 
@@ -198,7 +200,7 @@ def read_other_source(tags: Tags) -> OtherSource | None:
         return OtherSource("airport")
     if _is_set(tags, "tunnel") or tags.get("location") == "underground":
         return None
-    if tags.get("railway") in ("rail", "light_rail", "subway", "narrow_gauge", "monorail"):
+    if tags.get("railway") in RAILWAYS:
         return OtherSource("railway")
     return OtherSource("tram") if tags.get("railway") == "tram" else None
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from statistics import mode
 
+from quietside.tables.address_columns import address_columns
 from quietside.tables.location_columns import location_columns
 
 SAMPLE_ROWS = 60
@@ -19,7 +20,8 @@ def is_number(cell: str) -> bool:
 
 
 def names_location(row: Sequence[str]) -> bool:
-    return location_columns([cell for cell in row if len(cell) < 80], projected=True) is not None
+    cells = [cell for cell in row if len(cell) < 80]
+    return location_columns(cells, projected=True) is not None or address_columns(cells) is not None
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:

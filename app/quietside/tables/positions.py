@@ -10,17 +10,16 @@ from pyproj import CRS
 
 from quietside.arrays import Bools, Floats, Objects
 from quietside.errors import InputError
-from quietside.tables.columns import header_key, quoted, sole_column, with_unique_names
+from quietside.tables.columns import quoted, sole_column, with_unique_names
 from quietside.tables.degrees import parse_degrees
 from quietside.tables.header import is_number
 from quietside.tables.location_columns import Kind, location_columns
-from quietside.tables.numbers import parse_numbers
+from quietside.tables.numbers import clean_text, parse_numbers
 from quietside.tables.problems import Problems
 from quietside.tables.read_text import OVERFLOW_PREFIX
 from quietside.tables.shapes import parse_shapes, representative_points
 from quietside.tables.systems import WGS84, is_horizontal, parse_crs, to_wgs84, within_area_of_use
 
-_ADDRESS = re.compile("addr|adres|street|stra(ss|at)|postcode|postal|^zip|^rue$")
 _WEST_OR_SOUTH = re.compile(r"[(\[].*\b(w|west|s|south)\b", re.IGNORECASE)
 _NEAR_AREA_DEG = 0.5
 _FAR_FROM_AREA_DEG = 20.0  # Norway uses one UTM zone up to 13 degrees outside it.
@@ -36,6 +35,19 @@ def find_positions(frame: pd.DataFrame, crs_name: str | None, problems: Problems
     else:
         x, y, declared = _from_columns(with_unique_names(frame), bool(given and given.is_projected), problems)
     return in_degrees(x, y, _settle_crs(given, declared, x, y, problems.sound), problems)
+
+
+def rows_without_location(frame: pd.DataFrame, crs_name: str | None) -> Bools:
+    """Those whose coordinates are all empty, rather than wrong."""
+    if isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name in frame.columns:
+        return (frame.geometry.isna() | frame.geometry.is_empty).to_numpy()
+    plain = with_unique_names(frame)
+    location = location_columns(list(plain.columns), projected=bool(crs_name and parse_crs(crs_name).is_projected))
+    empty = np.ones(len(frame), bool)
+    for rivals in location.rivals if location else ():
+        cells = plain[rivals[0]]
+        empty &= (cells.isna() if cells.dtype != "str" else clean_text(cells) == "").to_numpy()
+    return empty
 
 
 def find_shapes(frame: pd.DataFrame, crs_name: str | None, problems: Problems) -> Objects:
@@ -110,14 +122,14 @@ def _note_shifted_rows(frame: pd.DataFrame, last_coordinate: int, problems: Prob
 
 
 def _why_no_location(headers: list[str]) -> str:
-    remedy = "Give it the columns lat and lon (degrees), x and y (with --crs), or geometry (WKT)."
+    remedy = "Give it the columns lat and lon (degrees), x and y (with --crs), geometry (WKT), or address."
     if pair := location_columns(headers, projected=True):
         return f"{quoted(rivals[0] for rivals in pair.rivals)} may be coordinates. {_NAME_THE_SYSTEM}"
     if sum(map(is_number, headers)) >= 2:
         return f"The table starts with numbers, so it seems to have no header row. {remedy}"
-    if any(_ADDRESS.search(header_key(header)) for header in headers):
-        return f"The table has addresses, but coordinates are needed. {remedy}"
-    return f"The table has no pair of coordinate columns among {quoted(headers) or 'its columns'}. {remedy}"
+    return (
+        f"The table has no address and no pair of coordinate columns among {quoted(headers) or 'its columns'}. {remedy}"
+    )
 
 
 def _settle_crs(given: CRS | None, declared: CRS | None, x: Floats, y: Floats, sound: Bools) -> CRS:

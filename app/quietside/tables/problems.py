@@ -15,3 +15,8 @@ class Problems:
     def note(self, where: Bools, sentence: str) -> None:
         self.sentences[where & self.sound] = sentence
         self.sound &= ~where
+
+    def take_over(self, other: "Problems", where: Bools) -> None:
+        new = where & self.sound & ~other.sound
+        self.sentences[new] = other.sentences[new]
+        self.sound &= ~new

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats
+from quietside.arrays import Floats, Objects
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers, floor_height_m
+from quietside.osm.addresses.outcome import MAX_CHARACTERS, Address
+from quietside.tables.addresses import read_addresses
 from quietside.tables.columns import matching_columns, with_unique_names
 from quietside.tables.numbers import ParsedNumbers, optional_numbers
-from quietside.tables.positions import find_positions, in_degrees
+from quietside.tables.positions import find_positions, in_degrees, rows_without_location
 from quietside.tables.problems import Problems
 from quietside.tables.systems import WGS84
 
@@ -18,23 +20,45 @@ _HALF_A_FLOOR_M = 1.5
 
 
 def find_receivers(frame: pd.DataFrame, crs: str | None = None) -> Receivers:
-    """One receiver per row. A bad row gets a problem; a table without clear coordinates raises InputError."""
-    problems = Problems(len(frame))
-    lon, lat = find_positions(frame, crs, problems)
+    """One receiver per row, by its coordinates or, if it has none, by its address.
+
+    A bad row gets a problem; a table with neither raises InputError.
+    """
+    problems, of_positions = Problems(len(frame)), Problems(len(frame))
+    unplaced = rows_without_location(frame, crs)
+    addresses = read_addresses(frame, problems, unplaced)
+    if addresses is not None and unplaced.all():
+        lon, lat = np.full((2, len(frame)), np.nan)
+    else:
+        lon, lat = find_positions(frame, crs, of_positions)
+    if addresses is None:
+        problems, addresses = of_positions, np.full(len(frame), None)
+    else:
+        problems.take_over(of_positions, ~unplaced)
     heights = (optional_numbers(frame, [name]) for name in ("receiver_height_m", "receiver_floor"))
-    return _receivers(lon, lat, _heights_m(*heights, problems), problems)
+    return _receivers(lon, lat, _heights_m(*heights, problems), addresses, problems)
 
 
-def receivers_at(lon: Floats, lat: Floats, height_m: ParsedNumbers, floor: ParsedNumbers) -> Receivers:
-    """The same checks for numbers that need no finding. The coordinates are WGS 84 degrees, or NaN."""
+def receivers_at(
+    lon: Floats, lat: Floats, addresses: Objects, height_m: ParsedNumbers, floor: ParsedNumbers
+) -> Receivers:
+    """The same checks for values that need no finding. A row has WGS 84 degrees or, with NaN for those, an address."""
     problems = Problems(len(lon))
-    problems.note(np.isnan(lon) | np.isnan(lat), "Both lat and lon are needed, as numbers in degrees.")
-    return _receivers(*in_degrees(lon, lat, WGS84, problems), _heights_m(height_m, floor, problems), problems)
+    problems.note(
+        (np.isnan(lon) | np.isnan(lat)) & ~addresses.astype(bool),
+        "Give both lat and lon, as numbers in degrees, or an address.",
+    )
+    of_positions = Problems(len(lon))
+    lon, lat = in_degrees(lon, lat, WGS84, of_positions)
+    problems.take_over(of_positions, ~addresses.astype(bool))
+    return _receivers(lon, lat, _heights_m(height_m, floor, problems), addresses, problems)
 
 
-def _receivers(lon: Floats, lat: Floats, height_m: Floats, problems: Problems) -> Receivers:
+def _receivers(lon: Floats, lat: Floats, height_m: Floats, addresses: Objects, problems: Problems) -> Receivers:
+    too_long = [isinstance(one, Address) and len("".join(one)) > MAX_CHARACTERS for one in addresses]
+    problems.note(np.array(too_long, bool), f"The address is longer than {MAX_CHARACTERS} characters.")
     lon, lat, height_m = (np.where(problems.sound, values, np.nan) for values in (lon, lat, height_m))
-    return Receivers(lon=lon, lat=lat, height_m=height_m, problem=problems.sentences)
+    return Receivers(lon, lat, height_m, problems.sentences, np.where(problems.sound, addresses, None))
 
 
 def find_ids(frame: pd.DataFrame) -> pd.Series:

@@ -11,6 +11,7 @@ from quietside.exposure.columns import hourly_values, result_values
 from quietside.exposure.estimates import Estimates, Options
 from quietside.indicators.catalogue import HOURLY_NAMES, Indicator
 from quietside.tables.joining import join_result
+from quietside.tables.location_columns import location_columns
 from quietside.tables.receivers import find_ids
 from quietside.tables.systems import WGS84
 
@@ -18,11 +19,12 @@ from quietside.tables.systems import WGS84
 def result_table(
     frame: pd.DataFrame, estimates: Estimates, options: Options, version: str, first_row: int = 1, *, spatial: bool
 ) -> pd.DataFrame:
-    """The user's rows with their results. If `spatial`, a GeoDataFrame with each receiver's point."""
+    """The user's rows with their results. If `spatial` or without coordinate columns, with each receiver's point."""
     values = result_values(estimates, options, version, first_row)
     texts = [name for name, column in values.items() if column.dtype == object and not name.startswith("explanation")]
     result = pd.DataFrame(values).astype(dict.fromkeys(texts, "str"))
-    if spatial or isinstance(frame, gpd.GeoDataFrame):
+    by_address = location_columns(list(map(str, frame.columns)), projected=True) is None
+    if spatial or by_address or isinstance(frame, gpd.GeoDataFrame):
         points = np.where(np.isnan(estimates.location[:, 0]), None, shapely.points(estimates.location))
         result = gpd.GeoDataFrame(result, geometry=points, crs=WGS84)
     return join_result(frame, result)

@@ -76,7 +76,7 @@ def describe_streets(source: MapSource, cell: Cell, roads: pd.DataFrame, buildin
     """
 
     def is_mapped(points_m: Floats) -> Bools:
-        return source.edge_m(cell, *cell.to_degrees(*points_m.T)) > 0
+        return source.covers(cell, *cell.to_degrees(*points_m.T))
 
     links = split_into_links(roads)
     near, wide = street_density_km_per_km2(links, cell.box_m(HALO_M), is_mapped)

@@ -1,0 +1,174 @@
+"""The routes for tables too large to wait for. Whoever knows a job's id can read it, so there is no list of jobs."""
+
+import re
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+import anyio
+from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
+from fastapi import Path as InPath
+from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field
+
+from quietside.api.features import MEDIA_TYPE, Metadata
+from quietside.api.problems import documented
+from quietside.api.requests import Choices
+from quietside.errors import InputError
+from quietside.jobs.files import Table, admit, export, export_path
+from quietside.jobs.request import HOURLY_BY_DEFAULT_ROWS, JobRequest
+from quietside.jobs.store import Job, JobStatus, JobStore
+
+router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(422, 503))
+
+Format = Literal["csv", "xlsx", "parquet", "gpkg", "geojson"]
+_MEDIA_TYPES: dict[Format, str] = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "parquet": "application/vnd.apache.parquet",
+    "gpkg": "application/geopackage+sqlite3",
+    "geojson": MEDIA_TYPE,
+}
+_FILE = {"type": "string", "format": "binary"}
+_DOWNLOAD: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "The table.",
+        "content": {"application/octet-stream": {"schema": _FILE}}
+        | {media_type: {"schema": _FILE} for media_type in _MEDIA_TYPES.values() if media_type != MEDIA_TYPE}
+        | {MEDIA_TYPE: {}},
+    },
+    **documented(404, 413, 429),
+}
+
+
+class Upload(Choices):
+    """A table of homes, and how to answer."""
+
+    file: UploadFile = Field(
+        description="CSV, Excel, GeoJSON, GeoPackage, Parquet or a zipped Shapefile. Its name's suffix tells which.",
+        json_schema_extra={"format": "binary"},
+    )
+    traffic: UploadFile | None = Field(None, description="Your own vehicles a day (aadt) by OSM way, line or point.")
+    buildings: UploadFile | None = Field(None, description="Your own footprints with height_m or levels.")
+    crs: str | None = Field(None, max_length=200, description="The system of x and y, such as EPSG:31370.")
+    hourly: bool | None = Field(  # type: ignore[assignment]
+        None, description=f"Keep the 24 hours of each façade. By default, for up to {HOURLY_BY_DEFAULT_ROWS:,} rows."
+    )
+    offline: bool = Field(False, description="Download nothing, and leave homes outside the loaded maps as no_data.")
+
+
+class Summary(BaseModel):
+    """How many rows have each status, each reason and each flag."""
+
+    statuses: dict[str, int]
+    reasons: dict[str, int]
+    flags: dict[str, int]
+
+
+class JobInfo(BaseModel):
+    """The state of a job."""
+
+    id: str = Field(description="Keep it secret: it gives access to the results.")
+    status: JobStatus
+    message: str = Field(description="What it is doing, or why it failed.")
+    progress: int = Field(description="From 0 to 100.")
+    rows: int
+    rows_done: int
+    created: datetime
+    started: datetime | None
+    finished: datetime | None
+    expires: datetime | None = Field(description="When its data will be deleted.")
+    summary: Summary | None = None
+    metadata: Metadata | None = Field(None, description="The settings and the map credit. Keep it with a CSV result.")
+
+
+async def _store(request: Request) -> JobStore:
+    return request.app.state.jobs
+
+
+Store = Annotated[JobStore, Depends(_store)]
+JobId = Annotated[str, InPath(alias="id")]
+
+
+def _info(job: Job, store: JobStore) -> JobInfo:
+    expires = job.finished + store.kept_s if job.finished and job.status != "dismissed" else None
+    times = {"created": job.created, "started": job.started, "finished": job.finished, "expires": expires}
+    return JobInfo(
+        id=job.id,
+        status=job.status,
+        message=job.message,
+        progress=100 if job.status == "successful" else min(99, 100 * job.done // job.rows),
+        rows=job.rows,
+        rows_done=job.done,
+        **{name: at_s and datetime.fromtimestamp(int(at_s), UTC) for name, at_s in times.items()},
+        **(job.outcome or {}),
+    )
+
+
+def _save(upload: Upload, folder: Path) -> dict[str, str]:
+    """Only the suffix of a file's name is kept."""
+    names = {}
+    for role in ("file", "traffic", "buildings"):
+        if (file := getattr(upload, role)) and (file.filename or file.size or role == "file"):
+            suffix = PurePosixPath(file.filename or "").suffix.lower()
+            if not re.fullmatch(r"\.[a-z]{2,12}", suffix):
+                raise InputError(f"The name of the upload '{role}' needs a suffix, such as .csv or .xlsx.")
+            names[role] = f"{role}{suffix}"
+            with (folder / names[role]).open("wb") as target:
+                shutil.copyfileobj(file.file, target)
+    return names
+
+
+@router.post("", status_code=201, responses=documented(400, 413, 429), summary="Start a job")
+async def create_job(
+    request: Request,
+    response: Response,
+    store: Store,
+    upload: Annotated[Upload, Form(media_type="multipart/form-data")],
+) -> JobInfo:
+    """The files are checked at once. `Location` is where to follow the job."""
+    if request.query_params:
+        raise InputError("A job's settings are fields of the form, not of the query.")
+    upload.options()
+    with store.new_folder() as folder:
+        names = await anyio.to_thread.run_sync(_save, upload, folder)
+        wanted = JobRequest(**names, **upload.model_dump(exclude={"file", "traffic", "buildings"}))
+        settings = request.app.state.estimator.settings
+        admitted = await request.app.state.files.run_apart(admit, settings, folder, wanted)
+        job = await anyio.to_thread.run_sync(store.accept, folder.name, *admitted)
+    response.headers["Location"] = f"{request.url.path}/{job.id}"
+    return _info(job, store)
+
+
+@router.get("/{id}", responses=documented(404), summary="A job's state")
+def get_job(job_id: JobId, store: Store) -> JobInfo:
+    """Ask again every few seconds until the status is `successful` or `failed`."""
+    return _info(store.get(job_id), store)
+
+
+@router.delete("/{id}", responses=documented(404), summary="Cancel or delete a job")
+def delete_job(job_id: JobId, store: Store) -> JobInfo:
+    """Stops it if it is running, and deletes its files and results."""
+    return _info(store.dismiss(job_id), store)
+
+
+async def _download(request: Request, store: JobStore, job_id: str, table: Table, suffix: Format) -> Response:
+    job = await anyio.to_thread.run_sync(store.get, job_id)
+    path = export_path(job, store.folder(job.id), table, suffix)
+    if not path.exists():
+        await request.app.state.files.run_apart(export, job, path, table)
+    headers = {"Cache-Control": "no-store"}
+    return FileResponse(path, media_type=_MEDIA_TYPES[suffix], filename=f"{table}.{suffix}", headers=headers)
+
+
+@router.get("/{id}/results", response_class=Response, responses=_DOWNLOAD, summary="A job's results")
+async def get_results(request: Request, job_id: JobId, store: Store, format: Format = "csv") -> Response:
+    """One row for each row of the upload, in order. Before the job is successful, this gives 404."""
+    return await _download(request, store, job_id, "results", format)
+
+
+@router.get("/{id}/hourly", response_class=Response, responses=_DOWNLOAD, summary="A job's hourly results")
+async def get_hourly(request: Request, job_id: JobId, store: Store, format: Format = "csv") -> Response:
+    """One row for each hour at each façade."""
+    return await _download(request, store, job_id, "hourly", format)

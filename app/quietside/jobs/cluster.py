@@ -1,0 +1,99 @@
+"""Run the partitions of a batch on Dask's workers. They share the data directory, and download nothing."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from quietside.arrays import Ints
+from quietside.errors import ClusterError
+from quietside.exposure.estimates import Estimates, Options
+from quietside.exposure.estimator import Estimator, Part
+from quietside.exposure.receivers import Receivers
+from quietside.exposure.version import model_version
+from quietside.osm.atlas import Atlas, held_atlas
+from quietside.osm.grid import by_cell
+from quietside.progress import Progress
+from quietside.settings import Settings
+
+_HOMES_PER_PARTITION = {"surrogate": 512, "physics": 4}
+_REFUSALS_PER_PARTITION = 2000
+_AHEAD_PER_THREAD = 3
+
+
+class Shared(NamedTuple):
+    """What a worker must find under the same paths."""
+
+    data_dir: Path
+    cache_gb: float
+    maps_dir: Path
+    scenes_dir: Path | None
+    download_failure: str
+
+    def atlas(self) -> Atlas:
+        if (atlas := held_atlas(self.maps_dir)) is None:
+            raise ClusterError(f"A worker cannot see the batch in {self.data_dir}. Mount it there on every machine.")
+        atlas.download_failure = self.download_failure
+        return atlas
+
+
+@lru_cache(1)
+def _estimator(data_dir: Path, cache_gb: float, scenes_dir: Path | None) -> Estimator:
+    return Estimator(Settings(data_dir=data_dir, cache_gb=cache_gb, workers=1, offline=True), scenes_dir=scenes_dir)
+
+
+def _estimate_partition(shared: Shared, version: str, receivers: Receivers, options: Options) -> Estimates:
+    if (own := model_version(options.engine)) != version:
+        raise ClusterError(f"A worker has Quietside {own}, not {version}. Install the same release everywhere.")
+    estimates = Estimates.blank(len(receivers), len(options.facades), keep_hours=options.keep_hours)
+    estimator = _estimator(shared.data_dir, shared.cache_gb, shared.scenes_dir)
+    for rows, part in estimator.parts(shared.atlas(), receivers, options):
+        estimates.put(rows, part)
+    return estimates
+
+
+def _as_given(options: Options) -> Options:
+    """A task, unlike scattered data, is made again when the worker that held it dies."""
+    return options
+
+
+def _partitions(receivers: Receivers, homes: int) -> Iterator[Ints]:
+    groups = [(np.flatnonzero(np.isnan(receivers.lon)), _REFUSALS_PER_PARTITION)]
+    groups += [(rows, homes) for _, rows in by_cell(receivers.lon, receivers.lat)]
+    return (rows[start : start + size] for rows, size in groups for start in range(0, len(rows), size))
+
+
+def parts_on_cluster(
+    scheduler: str, shared: Shared, progress: Progress, receivers: Receivers, options: Options
+) -> Iterator[Part]:
+    """Dask runs a partition again if its worker dies."""
+    try:
+        import distributed
+    except ImportError:
+        raise ClusterError('A scheduler needs Dask. Install Quietside with its extra: pip install ".[dask]".') from None
+    try:
+        client = distributed.Client(scheduler, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"No Dask scheduler answers at {scheduler}.") from error
+    with client:
+        progress("Waiting for a Dask worker", 0, None)
+        client.wait_for_workers(1)
+        version, on_workers = model_version(options.engine), client.submit(_as_given, options, pure=False)
+        waiting, rows_of = _partitions(receivers, _HOMES_PER_PARTITION[options.engine]), {}
+        running = distributed.as_completed(loop=client.loop)
+        try:
+            while True:
+                room = _AHEAD_PER_THREAD * max(1, sum(client.nthreads().values())) - len(rows_of)
+                for rows in islice(waiting, max(0, room)):
+                    arguments = (shared, version, receivers.take(rows), on_workers)
+                    running.add(future := client.submit(_estimate_partition, *arguments, pure=False))
+                    rows_of[future] = rows
+                if not rows_of:
+                    return
+                future = next(running)
+                yield rows_of.pop(future), future.result()
+        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+            raise ClusterError(f"The cluster failed ({type(error).__name__}). Run it again to resume.") from error

@@ -1,0 +1,60 @@
+"""The slow work on a job's files. The server runs it in another process, so that point queries stay quick."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from quietside.errors import InputError, NotReadyError
+from quietside.indicators.dwelling import HOURS
+from quietside.jobs.batch import Batch
+from quietside.jobs.finished import FinishedBatch
+from quietside.jobs.request import HOURLY_BY_DEFAULT_ROWS, JobRequest
+from quietside.jobs.store import Job
+from quietside.osm.atlas import atlas_opener
+from quietside.settings import Settings
+from quietside.tables import check_writable, find_receivers
+
+Table = Literal["results", "hourly"]
+
+
+def settings_for(settings: Settings, request: JobRequest) -> Settings:
+    return settings.model_copy(update={"offline": settings.offline or request.offline})
+
+
+def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobRequest, int]:
+    """Raise now what would make the job fail later, and hold its maps. Returns the full request and the rows."""
+    frame = request.table(folder)
+    if frame.empty:
+        raise InputError("The table has no rows.")
+    receivers = find_receivers(frame, request.crs)
+    if request.hourly is None:
+        request = replace(request, hourly=len(frame) <= HOURLY_BY_DEFAULT_ROWS)
+    options = request.options(request.overrides(folder))
+    atlas = atlas_opener(settings_for(settings, request))()
+    if atlas.downloads.is_online:
+        atlas.downloads.check_fair_use(atlas.tiles_for(receivers.lon, receivers.lat))
+    Batch(folder, options).hold(atlas)
+    return request, len(frame)
+
+
+def export_path(job: Job, folder: Path, table: Table, suffix: str) -> Path:
+    if job.status != "successful":
+        why = f": {job.message}" if job.status == "failed" else "."
+        raise NotReadyError(f"The job has no results, as it is {job.status}{why}")
+    if table == "hourly" and not job.request.hourly:
+        raise NotReadyError(
+            f"This job kept no hours. Over {HOURLY_BY_DEFAULT_ROWS:,} rows they are kept only with hourly=true."
+        )
+    return folder / f"export-{table}.{suffix}"
+
+
+def export(job: Job, path: Path, table: Table) -> None:
+    """Write a successful job's table into its folder, where it stays for later requests."""
+    folder, options = path.parent, job.request.options()
+    check_writable(path, job.rows * (len(options.facades) * HOURS if table == "hourly" else 1))
+    about = (job.outcome or {})["metadata"]
+    batch = FinishedBatch(job.request.table(folder), Batch(folder, options).results, options, about)
+    if table == "hourly":
+        batch.write_hours(path)
+    else:
+        batch.write(path)

@@ -1,0 +1,84 @@
+"""Run the jobs in order, one at a time, each in a process of its own."""
+
+import logging
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+
+from filelock import FileLock, Timeout
+
+from quietside.errors import QuietsideError
+from quietside.jobs.store import Job, JobStore
+from quietside.jobs.worker import TRY_LATER
+from quietside.settings import Settings
+
+MOST_CRASHES = 4
+"""Of a job's process, with no row finished between them."""
+
+_POLL_S = 0.25
+_RETRY_S = 5.0
+_SWEEP_S = 60.0
+_log = logging.getLogger("quietside")
+
+
+class Runner:
+    """A thread. If several servers share a data directory, one of them runs the jobs."""
+
+    def __init__(self, settings: Settings, store: JobStore) -> None:
+        self._settings = settings
+        self._store = store
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._serve, name="jobs", daemon=True)
+        self._crashes: Counter[tuple[str, int]] = Counter()
+        self._swept_s = -_SWEEP_S
+
+    def __enter__(self) -> "Runner":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while not self._stopping.wait(_POLL_S):
+            try:
+                with suppress(Timeout), FileLock(self._store.directory / "runner.lock", timeout=0):
+                    self._sweep_now_and_then()
+                    if job := self._store.next_unfinished():
+                        self._run(job)
+            except (QuietsideError, OSError) as error:
+                _log.warning("Jobs are paused: %s", error.strerror if isinstance(error, OSError) else error)
+                self._stopping.wait(_RETRY_S)
+
+    def _sweep_now_and_then(self) -> None:
+        if time.monotonic() - self._swept_s >= min(_SWEEP_S, self._store.kept_s):
+            self._store.sweep()
+            self._swept_s = time.monotonic()
+
+    def _run(self, job: Job) -> None:
+        command = [sys.executable, "-P", "-m", "quietside.jobs.worker", job.id]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
+            try:
+                assert worker.stdin
+                worker.stdin.write(self._settings.model_dump_json(exclude={"api_key"}).encode() + b"\n")
+                worker.stdin.flush()
+                while worker.poll() is None and not self._stopping.wait(_POLL_S):
+                    self._sweep_now_and_then()
+                    if self._store.get(job.id).status == "dismissed":
+                        break
+            finally:
+                worker.kill()
+        self._store.sweep()
+        job = self._store.get(job.id)
+        if worker.returncode == TRY_LATER and job.is_unfinished:
+            self._stopping.wait(_RETRY_S)
+        elif job.is_unfinished and not self._stopping.is_set():
+            self._crashes[job.id, job.done] += 1
+            if self._crashes[job.id, job.done] >= MOST_CRASHES:
+                self._store.fail(
+                    job.id, f"Its process died {MOST_CRASHES} times. It may need more memory than there is."
+                )

@@ -1,0 +1,70 @@
+"""The process that runs one job: `python -m quietside.jobs.worker ID`, with the settings as a line on its input."""
+
+import os
+import sys
+import threading
+from contextlib import suppress
+
+from filelock import FileLock
+
+from quietside.errors import ClusterError, OutputError, QuietsideError, log_failure
+from quietside.jobs.batch import Batch
+from quietside.jobs.files import settings_for
+from quietside.jobs.finished import FinishedBatch
+from quietside.jobs.store import JobStore
+from quietside.settings import Settings
+from quietside.tables import find_receivers
+
+TRY_LATER = 75
+"""The exit status when the disk is full or the cluster is away: the job is not at fault."""
+
+
+def _run(settings: Settings, store: JobStore, job_id: str) -> None:
+    job, folder = store.get(job_id), store.folder(job_id)
+    if not job.is_unfinished:
+        return
+
+    def progress(task: str, done: int, total: int | None) -> None:
+        counted = f": {done:,} of {total:,}" if total else ""
+        store.report(job_id, task + counted, done if task == "Estimating" else None)
+
+    progress("Reading the table", 0, None)
+    frame, options = job.request.table(folder), job.request.options(job.request.overrides(folder))
+    batch = Batch(folder, options)
+    about = batch.run(settings_for(settings, job.request), find_receivers(frame, job.request.crs), progress)
+    store.succeed(job_id, {"metadata": about, "summary": FinishedBatch(frame, batch.results, options, about).tally()})
+    batch.drop_work()
+
+
+def _end_with_the_server() -> None:
+    while os.read(0, 1024):
+        pass
+    os._exit(TRY_LATER)
+
+
+def main(job_id: str) -> int:
+    settings = Settings.model_validate_json(sys.stdin.readline())
+    threading.Thread(target=_end_with_the_server, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(10)
+    store = None
+    try:
+        store = JobStore(settings.data_dir, settings.job_days)
+        with FileLock(store.directory / "worker.lock"):
+            _run(settings, store, job_id)
+    except (OutputError, ClusterError, OSError) as error:
+        cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+        with suppress(OutputError):
+            if store:
+                store.report(job_id, f"Paused, and will resume by itself. {cause}")
+        return TRY_LATER
+    except Exception as error:
+        if not isinstance(error, QuietsideError):
+            log_failure(error)
+        if store:
+            store.fail(job_id, str(error) if isinstance(error, QuietsideError) else "Quietside has a bug. See its log.")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

@@ -1,0 +1,161 @@
+"""Build the address index of a map while it streams past, in little memory."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from quietside.arrays import Floats, Objects
+from quietside.osm.addresses.index import EXACT, FILE_NAME, IN_RANGE, INDEXES, INTERPOLATED, SCHEMA, square_of
+from quietside.osm.addresses.numbers import number_key, numbers_between, numbers_in
+from quietside.osm.addresses.spelling import POSTCODE, letters_key, plain, postcode_keys, street_key, town_key, words_of
+from quietside.osm.grid import METRES_PER_DEGREE, cell_ids
+
+Tags = Mapping[str, str]
+BuildingsOfCell = Callable[[int], tuple[list[str], Objects]]
+"""The ids and the footprints, in degrees, of the buildings in a cell that someone could live in."""
+
+SETTLEMENT_RADII_M = {"city": 15_000, "town": 6_000, "municipality": 5_000, "village": 3_000}
+DISTRICT_RADII_M = {"borough": 6_000, "suburb": 3_000, "island": 3_000} | dict.fromkeys(
+    ("quarter", "hamlet", "neighbourhood", "locality", "isolated_dwelling"), 1_800
+)
+_REGIONS = ("country", "state", "province", "region", "county", "district")
+_NAME_KEYS = ("name", "alt_name", "official_name", "short_name", "int_name", "name:en")
+_DISTRICT_KEYS = ("addr:suburb", "addr:hamlet", "addr:district", "addr:place")
+_STREET_STEP_DEGREES = 0.004
+_LARGEST_SITE_M2 = 5000.0
+_DRAFT = """
+CREATE TABLE draft.found (osm_id PRIMARY KEY, cell, lon, lat, number, street, postcode, town, districts) WITHOUT ROWID;
+CREATE TABLE draft.members (osm_id PRIMARY KEY, street) WITHOUT ROWID;
+CREATE TABLE draft.lines (rule, street, nodes, points);
+"""
+_FOUND = """
+SELECT osm_id, cell, lon, lat, number, coalesce(nullif(found.street, ''), members.street, ''), postcode, town, districts
+FROM found LEFT JOIN members USING (osm_id)
+"""
+# In Queens, 89-91 is one house. Such streets are told by nearly all their numbers having a hyphen.
+_UNDO_FALSE_RANGES = f"""
+DELETE FROM houses WHERE kind = {IN_RANGE} AND street IN (
+    SELECT street FROM houses WHERE kind = {EXACT} GROUP BY street HAVING count(*) > 3 AND avg(number LIKE '%-%') > 0.9
+)"""
+
+
+def _names(tags: Tags) -> set[str]:
+    return {name for key in _NAME_KEYS for name in tags.get(key, "").replace(" / ", ";").split(";") if name}
+
+
+class AddressIndexer:
+    """Takes objects in any order. `finish` then joins them to their streets and buildings."""
+
+    def __init__(self, folder: Path, scratch_dir: Path) -> None:
+        self._database = sqlite3.connect(folder / FILE_NAME)
+        self._database.execute("ATTACH ? AS draft", (str(scratch_dir / "addresses"),))
+        self._database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}{_DRAFT}")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _insert(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        if rows := list(rows):
+            self._database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+
+    def add_address(self, osm_id: str, tags: Tags, shape: shapely.Geometry) -> None:
+        if "building" not in tags and shape.area * METRES_PER_DEGREE**2 > _LARGEST_SITE_M2:
+            return
+        lon, lat = shapely.get_coordinates(shapely.point_on_surface(shape))[0].tolist()
+        street = tags.get("addr:street") or tags.get("addr:place", "")
+        districts = ";".join(tags[key] for key in _DISTRICT_KEYS if key in tags)
+        named = (tags["addr:housenumber"], street, tags.get("addr:postcode", ""), tags.get("addr:city", ""), districts)
+        self._insert("found", [(osm_id, None, lon, lat, *named)])
+
+    def add_street(self, tags: Tags, points: Floats) -> None:
+        if np.abs(np.diff(points, axis=0)).max() > _STREET_STEP_DEGREES:
+            points = shapely.get_coordinates(shapely.segmentize(shapely.linestrings(points), _STREET_STEP_DEGREES))
+        squares = set(square_of(*points.T).astype(np.int64).tolist())
+        self._insert("streets", (_street_row(name, square, "") for name in _names(tags) for square in squares))
+
+    def add_interpolation(self, tags: Tags, nodes: list[int], points: Floats) -> None:
+        line = (tags["addr:interpolation"], tags.get("addr:street", ""), np.array(nodes).tobytes(), points.tobytes())
+        self._insert("lines", [line])
+
+    def add_houses_of_street(self, name: str, osm_ids: Iterable[str]) -> None:
+        self._insert("members", ((osm_id, name) for osm_id in osm_ids))
+
+    def add_place(self, tags: Tags, lon: float, lat: float) -> None:
+        kind = tags["place"]
+        if kind in _REGIONS:
+            self.add_region(tags)
+        elif radius_m := (SETTLEMENT_RADII_M | DISTRICT_RADII_M).get(kind):
+            names = _names(tags) | {value for key, value in tags.items() if key.startswith("name:") and kind == "city"}
+            keys = set(map(town_key, names)) - {""}
+            self._insert("places", ((key, lon, lat, radius_m, kind in SETTLEMENT_RADII_M) for key in keys))
+
+    def add_region(self, tags: Tags) -> None:
+        self._insert("regions", ((town_key(name),) for name in _names(tags)))
+
+    def finish(self, buildings_of: BuildingsOfCell) -> int:
+        """Complete the index, and return how many buildings have an address."""
+        self._database.create_function("cell_of", 2, lambda lon, lat: int(cell_ids(lon, lat)))
+        for line in self._database.execute("SELECT * FROM lines"):
+            self._insert("houses", self._interpolate(*line))
+        self._database.execute("UPDATE found SET cell = cell_of(lon, lat)")
+        for cell, rows in groupby(self._database.execute(f"{_FOUND} ORDER BY cell"), key=lambda row: row[1]):
+            self._add_cell([row for row in rows if row[5]], *buildings_of(cell))
+        self._database.executescript(f"{_UNDO_FALSE_RANGES}; {INDEXES}")
+        return self._database.execute("SELECT count(DISTINCT building) FROM houses").fetchone()[0]
+
+    def _add_cell(self, rows: list[Any], ids: list[str], footprints: Objects) -> None:
+        points = shapely.points(np.array([row[2:4] for row in rows]).reshape(-1, 2))
+        point, holder = shapely.STRtree(footprints).query(points, predicate="intersects")
+        largest_first = np.argsort(-shapely.area(footprints[holder]), kind="stable")
+        holders = dict(zip(point[largest_first].tolist(), holder[largest_first].tolist(), strict=True))
+        houses, streets, names = [], set(), set()
+        for index, (_, _, lon, lat, number, street, postcode, town, districts) in enumerate(rows):
+            building, key = ids[holders[index]] if index in holders else None, number_key(number)
+            house = _house(street, number, lon, lat, postcode, town)
+            houses += [
+                (street_key(street), one, house[0], kind, building, *house[1:])
+                for kind, numbers in ((EXACT, [key]), (IN_RANGE, numbers_in(key)))
+                for one in numbers
+            ]
+            streets.add((street, house[0], town_key(town)))
+            names.add((house[0], postcode, town, districts))
+        self._insert("houses", houses)
+        self._insert("streets", (_street_row(*street) for street in streets))
+        self._insert("names", (row for named in names for row in _name_rows(*named) if row[0]))
+
+    def _interpolate(self, rule: str, street: str, nodes: bytes, points: bytes) -> Iterator[tuple[Any, ...]]:
+        vertices = np.frombuffer(points).reshape(-1, 2)
+        found = (
+            (index, self._database.execute(f"{_FOUND} WHERE osm_id = ?", (f"node/{node}",)).fetchone())
+            for index, node in enumerate(np.frombuffer(nodes, np.int64).tolist())
+        )
+        ends = [(index, row) for index, row in found if row]
+        for stretch, numbers in enumerate(numbers_between([number_key(row[4]) for _, row in ends], rule)):
+            (first, row), (last, other) = ends[stretch : stretch + 2]
+            line, name = shapely.linestrings(vertices[first : last + 1]), street or row[5] or other[5]
+            for number, share in numbers if name else ():
+                point = line.interpolate(share, normalized=True)
+                square, *rest = _house(name, number, point.x, point.y, row[6] if row[6] == other[6] else "", row[7])
+                self._insert("streets", [_street_row(name, square, "")])
+                yield street_key(name), number, square, INTERPOLATED, None, *rest
+
+
+def _house(street: str, number: str, lon: float, lat: float, postcode: str, town: str) -> tuple[Any, ...]:
+    found = POSTCODE.search(plain(postcode))
+    label = ", ".join(filter(None, [f"{street.strip()} {number}", f"{postcode} {town}".strip()]))
+    return int(square_of(lon, lat)), lon, lat, town_key(town), postcode_keys(found)[1] if found else "", label
+
+
+def _street_row(name: str, square: int, town: str) -> tuple[str, int, str, str]:
+    return street_key(name), square, town, letters_key(words_of(plain(name)))
+
+
+def _name_rows(square: int, postcode: str, town: str, districts: str) -> Iterator[tuple[str, int, bool]]:
+    yield town_key(town), square, True
+    yield from ((town_key(district), square, False) for district in districts.split(";"))
+    yield from ((postcode_keys(found)[0], square, False) for found in POSTCODE.finditer(plain(postcode)))

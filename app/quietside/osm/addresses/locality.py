@@ -1,0 +1,97 @@
+"""Where the postcode and the town of an address say that it lies."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from babel import Locale
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from quietside.osm.addresses.index import AddressIndex, Squares
+from quietside.osm.addresses.parsing import parts_of
+from quietside.osm.addresses.spelling import POSTCODE, name_key, postcode_keys, town_key, words_of
+
+_LANGUAGES = ("en", "de", "nl", "fr", "es", "it", "pt", "sv", "fi", "da", "nb", "pl", "cs", "sl", "ga")
+_OTHER_COUNTRY_NAMES = {
+    **dict.fromkeys(("England", "Scotland", "Wales", "Northern Ireland", "Great Britain", "UK"), "GB"),
+    **{"Republic of Ireland": "IE", "The Netherlands": "NL", "Holland": "NL", "United States of America": "US"},
+    "USA": "US",
+}
+_COUNTY = re.compile(r"\b(?:co|county|kreis|landkreis|bezirk|provincie|province|kanton|canton)\b\.? [a-z-]+")
+_DUBLIN_DISTRICT = re.compile(r"\bdublin (\d{1,2}|6w)\b")
+_SHORTEST_FOR_TYPOS = 5
+
+
+class Locality(NamedTuple):
+    """What was understood of the text around a street."""
+
+    towns: frozenset[str]
+    town_area: Squares | None
+    """None if no known town or district is named."""
+    postcode: str
+    postcode_area: Squares | None
+    """None if there is no postcode; empty if the maps do not know it."""
+    unknown: bool
+    """Whether some words name no place that the maps know."""
+    misspelt: bool
+
+    @property
+    def is_given(self) -> bool:
+        return self.town_area is not None or self.postcode_area is not None or self.unknown
+
+
+@cache
+def country_codes() -> dict[str, str]:
+    """Under the key of each country's name in several languages."""
+    names = {name: code for language in _LANGUAGES for code, name in Locale(language).territories.items()}
+    return {town_key(name): code for name, code in (names | _OTHER_COUNTRY_NAMES).items() if code.isalpha()}
+
+
+def one_typo_away(typed: str, known: list[str]) -> list[str]:
+    return [name for name, *_ in process.extract(typed, known, scorer=OSA.distance, score_cutoff=1, limit=None)]
+
+
+def read_locality(index: AddressIndex, text: str) -> Locality:
+    """From plain text. Counties and countries are passed over: they do not tell one village from the next."""
+    text = _DUBLIN_DISTRICT.sub(lambda found: f"dublin, d{found[1]:0>2}", _COUNTY.sub(",", text))
+    codes = [postcode_keys(found) for found in POSTCODE.finditer(text)]
+    district, postcode = max(codes, key=lambda code: (bool(index.area(code[0])), len(code[1])), default=("", ""))
+    names = [
+        name
+        for part in parts_of(POSTCODE.sub(",", text))
+        for name in _names(index, [word for word in words_of(part) if not word[0].isdigit()])
+    ]
+    towns = frozenset(name for name, _ in names if name)
+    return Locality(
+        towns,
+        frozenset.intersection(*map(index.area, towns)) if towns else None,
+        postcode,
+        index.area(district) if codes else None,
+        unknown=any(not name for name, _ in names),
+        misspelt=any(misspelt for _, misspelt in names),
+    )
+
+
+def _names(index: AddressIndex, words: list[str]) -> Iterator[tuple[str, bool]]:
+    """Split words into places, the longest first: each one's key, or "" if it is unknown, and if it has a typo."""
+    while words:
+        keys = [(count, name_key(words[:count])) for count in range(min(len(words), 6), 0, -1)]
+        for count, key in keys:
+            is_town = bool(index.area(key))
+            if is_town and not (key in country_codes() and not index.is_postal_town(key)):
+                yield key, False
+            elif not (is_town or index.is_region(key) or key in country_codes() or _is_code(words)):
+                continue
+            words = words[count:]
+            break
+        else:
+            near = one_typo_away(keys[0][1], index.town_names()) if len(keys[0][1]) >= _SHORTEST_FOR_TYPOS else []
+            yield (near[0], True) if len(near) == 1 else ("", False)
+            return
+
+
+def _is_code(words: list[str]) -> bool:
+    """A state's or a country's, such as NY or DE."""
+    return len(words) == 1 and len(words[0]) <= 2

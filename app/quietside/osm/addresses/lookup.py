@@ -1,0 +1,79 @@
+"""Find many addresses: in the loaded maps first, and then only by the means that the user has chosen."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from quietside.errors import LimitError
+from quietside.osm.addresses.index import AddressIndex
+from quietside.osm.addresses.matching import ADD_A_MAP, Matcher
+from quietside.osm.addresses.nominatim import Nominatim, town_to_send
+from quietside.osm.addresses.outcome import Address, Outcome, Refused
+from quietside.osm.atlas import Atlas
+from quietside.osm.overpass.tiles import HALO_M, Tile, tiles_in
+from quietside.progress import Progress
+from quietside.settings import Settings
+
+MOST_TOWNS = 100
+
+_NO_MAP = Refused("no_data", f"Addresses are matched on this machine, and no map is loaded. {ADD_A_MAP}")
+_REPORT_EVERY = 500
+
+Outcomes = dict[Address, Outcome]
+
+
+def _each(task: str, find: Callable[[Address], Outcome], addresses: Sequence[Address], progress: Progress) -> Outcomes:
+    outcomes = {}
+    for done, address in enumerate(addresses):
+        if done % _REPORT_EVERY == 0:
+            progress(task, done, len(addresses))
+        outcomes[address] = find(address)
+    progress(task, len(addresses), len(addresses))
+    return outcomes
+
+
+def _in_maps(folders: list[Path], addresses: Iterable[Address], progress: Progress) -> Outcomes:
+    by_town = sorted(addresses, key=lambda address: (address.town, address.postcode, address.line[::-1]))
+    with closing(AddressIndex(folders)) as index:
+        return _each("Matching addresses", Matcher(index).match if folders else lambda _: _NO_MAP, by_town, progress)
+
+
+def _in_towns(nominatim: Nominatim, atlas: Atlas, addresses: list[Address], progress: Progress) -> Outcomes:
+    """Download each town's tiles, and match in them."""
+    by_town: dict[tuple[str, str], list[Address]] = defaultdict(list)
+    for address in addresses:
+        if town := town_to_send(address):
+            by_town[town.casefold(), address.country].append(address)
+    if len(by_town) > MOST_TOWNS:
+        raise LimitError(f"At most {MOST_TOWNS} towns are looked up at a time. Use `quietside osm add URL` instead.")
+    outcomes: Outcomes = {}
+    tiles: dict[tuple[str, str], list[Tile]] = {}
+    for town in sorted(by_town):
+        if isinstance(box := nominatim.town_box(*town), Refused):
+            outcomes |= dict.fromkeys(by_town[town], box)
+        else:
+            tiles[town] = [tile for kind in HALO_M for tile in tiles_in(kind, box)]
+    atlas.fetch([tile for some in tiles.values() for tile in some], progress)
+    current = atlas.downloads.current()
+    for town, some in tiles.items():
+        if all(tile.name in current for tile in some):
+            outcomes |= _in_maps([current[tile.name] for tile in some], by_town[town], progress)
+        else:
+            outcomes |= dict.fromkeys(by_town[town], Refused("no_data", f"{atlas.download_failure} {ADD_A_MAP}"))
+    return outcomes
+
+
+def find_addresses(addresses: Iterable[Address], atlas: Atlas, settings: Settings, progress: Progress) -> Outcomes:
+    """A geocoder that fails raises DownloadError, as its rows would otherwise seem not to exist."""
+    outcomes = _in_maps([extract.folder for extract in atlas.extracts()], set(addresses), progress)
+
+    def refused_as(*statuses: str) -> list[Address]:
+        return [address for address, one in outcomes.items() if isinstance(one, Refused) and one.status in statuses]
+
+    if settings.offline or not (settings.nominatim_url or settings.lookup_towns):
+        return outcomes
+    with closing(Nominatim(settings.nominatim_url and str(settings.nominatim_url))) as nominatim:
+        if settings.lookup_towns:
+            return outcomes | _in_towns(nominatim, atlas, refused_as("no_data"), progress)
+        return outcomes | _each("Asking your geocoder", nominatim.locate, refused_as("no_data", "not_found"), progress)

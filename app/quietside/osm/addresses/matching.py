@@ -1,0 +1,160 @@
+"""From an address to the one building that it names. In doubt it is refused."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from quietside.osm.addresses.index import EXACT, IN_RANGE, INTERPOLATED, AddressIndex, House, Squares
+from quietside.osm.addresses.locality import Locality, one_typo_away, read_locality
+from quietside.osm.addresses.numbers import numbers_in
+from quietside.osm.addresses.outcome import Address, Found, MatchLevel, Outcome, Refused
+from quietside.osm.addresses.parsing import Reading, readings, touches_street, without_flats
+from quietside.osm.addresses.spelling import letters_key, name_key, plain
+from quietside.osm.grid import METRES_PER_DEGREE
+
+ADD_A_MAP = "Add a map that covers it with `quietside osm add FILE_OR_URL`, or name one with --osm."
+
+_NO_NUMBER = Refused("not_found", "The address has no house number. A street alone is too coarse.")
+_NO_TOWN = Refused("no_data", f"No loaded map knows the town, district or postcode of this address. {ADD_A_MAP}")
+_NO_STREET = Refused("not_found", "No street of this name is mapped in this town or postcode.")
+_NO_STREET_ANYWHERE = Refused("not_found", f"No loaded map has a street of this name. {ADD_A_MAP}")
+_NO_HOUSE = Refused("not_found", "The street is mapped, but not this house number.")
+_SEVERAL_STREETS = Refused("ambiguous", "Several streets or towns fit this address. Add its town and its postcode.")
+_SEVERAL_HOUSES = Refused("ambiguous", "Several buildings have this address. Give the coordinates of the home.")
+_LEVELS: tuple[MatchLevel, ...] = ("exact", "range", "interpolated")
+_SHORTEST_FOR_TYPOS = 7
+_SAME_PLACE_M = 15.0
+_WITH_FLAT = re.compile(r"(\d+[a-z]?)(?:[/,].*|-\d)")
+
+
+class Matcher:
+    """For one thread."""
+
+    def __init__(self, index: AddressIndex) -> None:
+        self._index = index
+        self._locality = lru_cache(4096)(lambda text: read_locality(index, text))
+        self._has_street = lru_cache(65_536)(index.has_street)
+
+    def match(self, address: Address) -> Outcome:
+        line, rest = without_flats(address.line), plain(f",{address.postcode},{address.town}")
+        choices = sorted(readings(line), key=lambda reading: (-len("".join(reading.street)), -len(reading.number)))
+        if not choices:
+            return _NO_NUMBER
+        exact = [(one, key) for one in choices if self._has_street(key := name_key(one.street))]
+        outcomes = [self._on_street(reading, street, rest) for reading, street in exact]
+        if outcome := next((one for one in outcomes if one not in (None, _NO_STREET, _NO_TOWN)), None):
+            return outcome
+        for reading, street in self._misspelt(choices, rest):
+            if (outcome := self._on_street(reading, street, rest)) not in (None, _NO_STREET, _NO_TOWN):
+                return outcome._replace(level="spelling") if _is_sure(outcome) else outcome  # type: ignore[union-attr,return-value]
+        return next(filter(None, outcomes), None) or self._why_no_street(line, rest)
+
+    def _why_no_street(self, line: str, rest: str) -> Refused:
+        locality = self._locality(line.partition(",")[2] + rest)
+        if locality.town_area or locality.postcode_area:
+            return _NO_STREET
+        return _NO_TOWN if locality.is_given else _NO_STREET_ANYWHERE
+
+    def _where(self, reading: Reading, rest: str) -> Locality | None:
+        """None if the reading leaves words over that may be part of the street's name."""
+        beside = reading.after if reading.number_first else reading.before
+        if touches_street(beside, before=not reading.number_first):
+            touching = beside.split(",")[0 if reading.number_first else -1]
+            if (locality := self._locality(touching)).unknown or not locality.is_given:
+                return None
+        after = self._locality(reading.after + rest)
+        # Before the street stands a house's name or a person's, unless the town does.
+        return after if after.is_given else self._locality(reading.before)
+
+    def _misspelt(self, choices: list[Reading], rest: str) -> Iterator[tuple[Reading, str]]:
+        """Readings with the only street of their town that is one slip away. Digits and initials must be right."""
+        for reading in choices:
+            typed = {name_key(reading.street), letters_key(reading.street)}
+            if len(letters_key(reading.street)) < _SHORTEST_FOR_TYPOS or not (locality := self._where(reading, rest)):
+                continue
+            area = locality.town_area or locality.postcode_area
+            if not area:
+                continue
+            known = self._index.spellings_in(area)
+            near = {known[name] for key in typed for name in one_typo_away(key, list(known))}
+            if len(near) == 1 and _marks(street := near.pop(), reading.street):
+                yield reading, street
+
+    def _area(self, locality: Locality, street: Squares) -> Squares | Refused:
+        """The squares of a street's name that agree with the town and the postcode."""
+        if not locality.is_given:
+            return street
+        in_town, in_postcode = street & (locality.town_area or set()), street & (locality.postcode_area or set())
+        if in_postcode:
+            # A postcode outweighs a district that the maps do not know, but not a town that lies elsewhere.
+            return in_postcode if locality.town_area is None else (in_postcode & in_town) or _NO_STREET
+        if locality.unknown or locality.town_area is None:
+            return _NO_STREET if locality.postcode_area else _NO_TOWN
+        if locality.postcode_area is not None and self._index.has_postcodes(in_town):
+            return _NO_STREET if locality.postcode_area else _NO_TOWN
+        return in_town or _NO_STREET
+
+    def _on_street(self, reading: Reading, street: str, rest: str) -> Outcome | None:
+        if (locality := self._where(reading, rest)) is None:
+            return None
+        streets = self._index.streets(street)
+        if isinstance(area := self._area(locality, frozenset(streets)), Refused):
+            return area
+        candidates = {streets[square] for square in area}
+        if len(candidates) > 1 or (not locality.is_given and len(next(iter(candidates)).towns) > 1):
+            return _SEVERAL_STREETS
+        postal = {town for town in locality.towns if self._index.is_postal_town(town)}
+
+        def houses(number: str) -> list[House]:
+            found = [house for house in self._index.houses(street, number) if house.square in area]
+            same_postcode = [house for house in found if house.postcode and house.postcode == locality.postcode]
+            in_town = [house for house in found if not postal or not house.town or house.town in postal]
+            same_town_only = postal & next(iter(candidates)).towns
+            return [house for house in in_town if house in same_postcode] or (
+                in_town if in_town or same_town_only else same_postcode
+            )
+
+        outcome = _choose(houses(reading.number)) or _by_parts(reading, houses)
+        return outcome._replace(level="spelling") if _is_sure(outcome) and locality.misspelt else outcome  # type: ignore[union-attr]
+
+
+def _is_sure(outcome: Outcome | None) -> bool:
+    return isinstance(outcome, Found) and outcome.level != "interpolated"
+
+
+def _marks(street: str, words: tuple[str, ...]) -> bool:
+    same_digits = re.findall(r"\d+", street) == re.findall(r"\d+", "".join(words))
+    return same_digits and (all(len(word) > 1 for word in words) or street.endswith(name_key(words[-1:])))
+
+
+def _choose(houses: list[House]) -> Outcome | None:
+    if not houses:
+        return None
+    kind = min(house.kind for house in houses)
+    houses = sorted((house for house in houses if house.kind == kind), key=lambda house: (house.lon, house.lat))
+    if indoors := [house for house in houses if house.building]:
+        houses, is_one = indoors, len({house.building for house in indoors}) == 1
+    else:
+        is_one = all(_apart_m(houses[0], house) <= _SAME_PLACE_M for house in houses)
+    house = houses[len(houses) // 2]
+    return Found(house.lon, house.lat, _LEVELS[kind], house.label) if is_one else _SEVERAL_HOUSES
+
+
+def _by_parts(reading: Reading, houses: Callable[[str], list[House]]) -> Outcome:
+    """A typed range whose numbers are all one building, or a number with a flat's number after it."""
+    if numbers := numbers_in(reading.number):
+        found = [[house for house in houses(number) if house.kind != INTERPOLATED] for number in numbers]
+        if found[0] and found[-1]:
+            return _choose([house._replace(kind=IN_RANGE) for some in found for house in some]) or _NO_HOUSE
+    flat = None if reading.number_first else _WITH_FLAT.fullmatch(reading.number)
+    if flat and ("-" not in reading.number or not numbers):
+        return _choose([house for house in houses(flat[1]) if house.kind == EXACT]) or _NO_HOUSE
+    if reading.has_flat_number and (staircase := re.fullmatch(r"(\d+)[a-z]", reading.number)):
+        return _choose(houses(staircase[1])) or _NO_HOUSE
+    return _NO_HOUSE
+
+
+def _apart_m(one: House, other: House) -> float:
+    east = (one.lon - other.lon) * math.cos(math.radians(one.lat))
+    return METRES_PER_DEGREE * math.hypot(east, one.lat - other.lat)

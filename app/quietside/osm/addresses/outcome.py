@@ -1,0 +1,34 @@
+"""An address as it was given, and what became of it."""
+
+from typing import Literal, NamedTuple
+
+MatchLevel = Literal["exact", "range", "spelling", "interpolated", "geocoder"]
+MAX_CHARACTERS = 300
+
+
+class Address(NamedTuple):
+    """`line` may hold all of it. Only a `town` that is given apart can be looked up outside."""
+
+    line: str
+    postcode: str = ""
+    town: str = ""
+    country: str = ""
+
+
+class Found(NamedTuple):
+    """The one place that an address stands for."""
+
+    lon: float
+    lat: float
+    level: MatchLevel
+    label: str
+
+
+class Refused(NamedTuple):
+    """The reason never quotes the address."""
+
+    status: Literal["invalid_input", "not_found", "ambiguous", "no_data"]
+    reason: str
+
+
+Outcome = Found | Refused

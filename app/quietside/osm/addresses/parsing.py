@@ -1,0 +1,81 @@
+"""The ways in which a typed address could be read. The map's street names then decide among them."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from quietside.osm.addresses.numbers import number_key
+from quietside.osm.addresses.spelling import plain, words_of
+
+_MOST_STREET_WORDS = 9
+_FLAT_WORDS = "flat|apt|apartment|appartement|app|appt|unit|suite|room|whg|wohnung|zimmer|top|bus|bte|boite|box|as|lgh"
+_FLOOR_WORDS = "floor|fl|etage|etg|stock|og|ug|andar|piso|sal|hoog"
+_FLAT = re.compile(
+    rf"""(?:\b(?:{_FLAT_WORDS}|etage|floor)\b\.?\ ?(?:no\.?|nr\.?)?|(?<=[\w,.]\ )\#)\ ?\#?(?:[a-z]?\d+[a-z]?|[a-z])\b
+            (?<!floor\ \d)(?<!floor\ \d\d)(?<!floor\ \d\d\d)
+      | \b(?:\d{{1,2}}(?:\.|st|nd|rd|th|e|eme|er)?|ground|first|second|third|top)\ ?(?:{_FLOOR_WORDS})\b(?:\ flat\b)?
+      | \bfloor\ \d{{1,2}}\b(?=\ ?(?:,|$))
+      | (?<=[,\ ])(?:\d{{1,2}}\.|st\.?)\ ?(?:tv|th|mf)\b
+      | (?<=[,\ ])(?:eg|dg|links|rechts|hinterhaus|vorderhaus)\b(?=[.\ ]*(?:,|$|links|rechts))""",
+    re.VERBOSE,
+)
+_NUMBER_WORD = re.compile(r"\b(?:no|nr|num|hausnr)\b\.?(?= ?\d)|#")
+_ONE_NUMBER = r"\d{1,6}(?:[ -]?(?:bis|ter|quater)\b|[ /-]?[a-z]\b)?"
+_HOUSE_NUMBER = re.compile(
+    rf"(?<![\d]){_ONE_NUMBER}(?:(?: ?[-/] ?(?:{_ONE_NUMBER}|[a-z]\b))|(?: ?[,;&+] ?(?!\d{{4}}){_ONE_NUMBER}))*"
+)
+_SHORTER = re.compile(r"[ ,;&+/-]")
+_PART_BREAK = re.compile(r"[,;\n\r|()]")
+_FLAT_AFTER_NUMBER = re.compile(r"^ \d{1,3}\b")
+
+
+class Reading(NamedTuple):
+    """A street and a house number, with the text on either side of them."""
+
+    street: tuple[str, ...]
+    number: str
+    number_first: bool
+    before: str
+    after: str
+
+    @property
+    def has_flat_number(self) -> bool:
+        return not self.number_first and bool(_FLAT_AFTER_NUMBER.match(self.after))
+
+
+def without_flats(line: str) -> str:
+    text = re.sub(r"[ \t_]+", " ", _PART_BREAK.sub(lambda mark: ";" if mark[0] == ";" else ",", plain(line)))
+    return re.sub(r" +", " ", _NUMBER_WORD.sub(" ", _FLAT.sub(",", text)))
+
+
+def readings(text: str) -> Iterator[Reading]:
+    """Every number with every run of words beside it. `text` comes from `without_flats`."""
+    words = list(re.finditer(r"[a-z0-9]+|&", text))
+    for start, end in _number_spans(text):
+        number = number_key(text[start:end])
+        following = [word for word in words if word.start() >= end][:_MOST_STREET_WORDS]
+        for count in range(1, len(following) + 1):
+            street = tuple(word[0] for word in following[:count])
+            yield Reading(street, number, True, text[:start], text[following[count - 1].end() :])
+        starts = [word.start() for word in words if word.start() < start][-_MOST_STREET_WORDS:]
+        for first in starts:
+            yield Reading(tuple(words_of(text[first:start])), number, False, text[:first], text[end:])
+
+
+def _number_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Each house number, and its shorter beginnings: the `n` of `12 n main st` may belong to the street."""
+    for digits in re.finditer(r"(?<!\d)(?<!\d[-/])(?<!\d[a-z][-/])\d", text):
+        if found := _HOUSE_NUMBER.match(text, digits.start()):
+            ends = [mark.start() for mark in _SHORTER.finditer(text, *found.span()) if mark[0] in " ,"]
+            for end in (found.end(), *reversed(ends)):
+                if text[end - 1].isalnum() and not text[end : end + 1].isalnum():
+                    yield found.start(), end
+
+
+def parts_of(text: str) -> list[str]:
+    return [part for part in _PART_BREAK.split(text) if words_of(part)]
+
+
+def touches_street(text: str, *, before: bool) -> bool:
+    """Whether the text beside a street runs into it with no comma between, and so could be more of its name."""
+    return bool(words_of(_PART_BREAK.split(text)[-1 if before else 0]))

@@ -1,0 +1,1 @@
+"""Map data for places outside the extracts, downloaded in fixed tiles."""

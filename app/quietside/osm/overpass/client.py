@@ -1,0 +1,91 @@
+"""Ask an Overpass server, within its rules. Anything short of a whole answer is a failure."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import httpx
+import osmium
+
+from quietside.errors import DownloadError
+from quietside.osm.overpass.tiles import SERVER_SECONDS
+from quietside.web import describe_failure, web_client
+
+ATTEMPTS = 3
+REST_AFTER_REFUSAL_S = 30.0
+_LONGEST_REST_S = 120.0
+_REST_S = 2.0
+_QUEUE_S = 30
+_MOST_BYTES = 500_000_000
+
+
+class Reply(NamedTuple):
+    """A whole answer."""
+
+    elements: list[dict[str, Any]]
+    timestamp: str
+
+
+class OverpassClient:
+    """The caller sees to it that there is one request at a time."""
+
+    def __init__(self, url: str, sleep: Callable[[float], None] = time.sleep) -> None:
+        self._url = url
+        self._sleep = sleep
+
+    def ask(self, query: str) -> Reply:
+        for attempt in range(1, ATTEMPTS + 1):
+            rest_s = _REST_S * attempt
+            try:
+                return self._once(query)
+            except httpx.HTTPError as error:
+                cause = describe_failure(error)
+                status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+                if status in (429, 504):
+                    asked = error.response.headers.get("Retry-After", "")  # type: ignore[attr-defined]
+                    rest_s = max(REST_AFTER_REFUSAL_S, float(asked) if asked.isdigit() else 0)
+                elif status and status < 500:
+                    break
+            except DownloadError as error:
+                cause = str(error)
+            if attempt == ATTEMPTS or rest_s > _LONGEST_REST_S:
+                break
+            self._sleep(rest_s)
+        raise DownloadError(f"The map could not be downloaded from {httpx.URL(self._url).host}: {cause}.")
+
+    def _once(self, query: str) -> Reply:
+        body = bytearray()
+        with web_client(SERVER_SECONDS + _QUEUE_S) as web, web.stream("POST", self._url, data={"data": query}) as reply:
+            for chunk in reply.raise_for_status().iter_bytes():
+                body += chunk
+                if len(body) > _MOST_BYTES:
+                    raise DownloadError("its answer is too large")
+        try:
+            content = json.loads(body)
+            if "remark" in content:
+                raise DownloadError("it ran out of time or memory")
+            return Reply(list(content["elements"]), str(content["osm3s"]["timestamp_osm_base"]))
+        except (ValueError, KeyError, TypeError):
+            raise DownloadError("its answer is cut off, or is not map data") from None
+
+
+def write_reply(reply: Reply, path: Path) -> None:
+    """As an .osm.pbf file, so that a download is read exactly as an extract is."""
+    header = osmium.io.Header()
+    header.set("osmosis_replication_timestamp", reply.timestamp)
+    mutable = osmium.osm.mutable
+    try:
+        with osmium.SimpleWriter(path, header=header) as writer:
+            for item in sorted(reply.elements, key=lambda item: ("nwr".index(item["type"][0]), item["id"])):
+                common = {"id": item["id"], "tags": item.get("tags", {})}
+                if item["type"] == "node":
+                    writer.add_node(mutable.Node(location=(item["lon"], item["lat"]), **common))
+                elif item["type"] == "way":
+                    writer.add_way(mutable.Way(nodes=item["nodes"], **common))
+                else:
+                    members = [(member["type"][0], member["ref"], member["role"]) for member in item["members"]]
+                    writer.add_relation(mutable.Relation(members=members, **common))
+    except (ValueError, KeyError, TypeError) as error:
+        raise DownloadError("The map server's answer is not map data.") from error

@@ -1,0 +1,164 @@
+"""The downloaded tiles on disk. Each is a folder that never changes; a newer download gets a folder of its own."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from filelock import FileLock
+
+from quietside.arrays import Floats
+from quietside.errors import DownloadError, LimitError
+from quietside.osm.extract import Extract, import_map
+from quietside.osm.grid import Cell
+from quietside.osm.layers import ROADS, Layer
+from quietside.osm.overpass.client import OverpassClient, write_reply
+from quietside.osm.overpass.tiles import Kind, Tile, kind_of, tiles_around
+from quietside.osm.source import MapSource
+from quietside.osm.store import FORMAT_VERSION, StoredFeature
+from quietside.progress import Progress, silent
+from quietside.storage import drop_drafts, hold, trim
+
+REST_AFTER_FAILURE_S = 60.0
+_DAY_S = 86_400
+_TILES_OF_A_FEW_SCENES = 64
+
+
+class DownloadedMap(MapSource):
+    """The tiles around one cell. They reach as far as a scene does, so there is no edge."""
+
+    def __init__(self, folders: dict[Tile, Path]) -> None:
+        self._tiles: dict[Kind, list[Extract]] = {"streets": [], "surroundings": []}
+        for tile, folder in folders.items():
+            self._tiles[tile.kind].append(Extract(folder, tile.name))
+        tiles = [tile for some in self._tiles.values() for tile in some]
+        self.key = "tiles" + hashlib.sha256(" ".join(tile.key for tile in tiles).encode()).hexdigest()[:24]
+        self.osm_date = min((tile.osm_date for tile in tiles if tile.osm_date), default=None)
+        self.has_roads = any(tile.counts[ROADS.name] for tile in self._tiles["streets"])
+
+    def stored(self, layer: Layer, cells: Sequence[int]) -> list[StoredFeature]:
+        """An object in several tiles is taken from the newest."""
+        features: list[StoredFeature] = []
+        seen: set[str] = set()
+        for tile in sorted(self._tiles[kind_of(layer)], key=lambda tile: tile.osm_date or "", reverse=True):
+            new = [feature for feature in tile.stored(layer, cells) if feature[0] not in seen]
+            features += new
+            seen.update(feature[0] for feature in new)
+        return features
+
+    def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
+        return np.full(len(lon), np.inf)
+
+
+class Downloads:
+    """Without a client nothing is fetched. Threads and processes may share the folder."""
+
+    def __init__(
+        self, directory: Path, client: OverpassClient | None = None, per_day: int = 0, limit_bytes: float = np.inf
+    ) -> None:
+        self._directory = directory
+        self._client = client
+        self._per_day = per_day
+        self._limit_bytes = limit_bytes
+        self._refreshed, self._ledger, self._failure = (directory / name for name in ("refreshed", "ledger", "failure"))
+
+    @property
+    def is_online(self) -> bool:
+        return self._client is not None
+
+    def folders(self) -> list[Path]:
+        return sorted(self._directory.glob("*_*_*.v*.*"))
+
+    def current(self) -> dict[str, Path]:
+        """The newest folder of each tile. Online, one from before the last refresh does not count."""
+        since_ns = int(self._read(self._refreshed) or 0) if self._client else 0
+        named = ((*folder.name.split("."), folder) for folder in self.folders())
+        return {name: folder for name, v, at_ns, folder in named if v == f"v{FORMAT_VERSION}" and int(at_ns) > since_ns}
+
+    def missing(self, tiles: Iterable[Tile]) -> list[Tile]:
+        current = self.current()
+        return sorted({tile for tile in tiles if tile.name not in current})
+
+    def refresh(self) -> int:
+        """Have every tile downloaded again when it is next needed. Returns how many there are."""
+        self._directory.mkdir(parents=True, exist_ok=True)
+        self._refreshed.write_text(str(time.time_ns()))
+        return len(self.folders())
+
+    def check_fair_use(self, tiles: Iterable[Tile]) -> None:
+        if not self._client:
+            return
+        wanted, left = len(self.missing(tiles)), max(0, self._per_day - len(self._recent()))
+        if wanted > left:
+            raise LimitError(
+                f"Homes outside the loaded maps need {wanted:,} downloads, and fair use of the map server leaves"
+                f" {left:,} of {self._per_day:,} a day. Add an extract of your region, such as one from"
+                " download.geofabrik.de, with `quietside osm add URL`. Or work offline, which leaves those homes as"
+                " no_data."
+            )
+
+    def fetch(self, tiles: Iterable[Tile], progress: Progress = silent, hold_in: Path | None = None) -> None:
+        """Download what is missing. Too many tiles raise LimitError before any is asked for.
+
+        The folder `hold_in` gets the tiles too, out of reach of a refresh and of the cache's size limit.
+        """
+        tiles = set(Downloads(hold_in).missing(tiles) if hold_in else tiles)
+        if not tiles:
+            return
+        self.check_fair_use(tiles)
+        current, missing = self.current(), self.missing(tiles)
+
+        def folders() -> Iterator[Path]:
+            yield from (current[tile.name] for tile in tiles if tile.name in current)
+            for done, tile in enumerate(missing):
+                if self._client:
+                    progress("Downloading the map", done, len(missing))
+                    yield self._download(self._client, tile)
+
+        for folder in folders():
+            if hold_in:
+                hold(folder, hold_in)
+
+    def map_around(self, cell: Cell) -> DownloadedMap | None:
+        current, tiles = self.current(), tiles_around(cell)
+        if any(tile.name not in current for tile in tiles):
+            return None
+        for tile in tiles:
+            with suppress(OSError):
+                os.utime(current[tile.name])
+        return DownloadedMap({tile: current[tile.name] for tile in tiles})
+
+    @staticmethod
+    def _read(note: Path) -> str:
+        return note.read_text(encoding="utf-8") if note.exists() else ""
+
+    def _recent(self) -> list[str]:
+        return [at_s for at_s in self._read(self._ledger).split() if time.time() - float(at_s) < _DAY_S]
+
+    def _download(self, client: OverpassClient, tile: Tile) -> Path:
+        """The lock allows one request at a time, and lets all who wait for a tile share it."""
+        self._directory.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._directory / "lock"):
+            if folder := self.current().get(tile.name):
+                return folder
+            if self._failure.exists() and time.time() - self._failure.stat().st_mtime < REST_AFTER_FAILURE_S:
+                raise DownloadError(self._read(self._failure))
+            self.check_fair_use([tile])
+            try:
+                reply = client.ask(tile.query)
+            except DownloadError as error:
+                self._failure.write_text(str(error), encoding="utf-8")
+                raise
+            self._ledger.write_text("\n".join([*self._recent(), f"{time.time():.0f}"]))
+            drop_drafts(self._directory)
+            folder = self._directory / f"{tile.name}.v{FORMAT_VERSION}.{time.time_ns()}"
+            with TemporaryDirectory(dir=self._directory, prefix="draft-") as scratch:
+                write_reply(reply, path := Path(scratch, "tile.osm.pbf"))
+                del reply
+                import_map(path, folder, "The map server's answer", silent, is_tile=True)
+            trim(self.folders(), self._limit_bytes, keep=_TILES_OF_A_FEW_SCENES)
+            return folder
