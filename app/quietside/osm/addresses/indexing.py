@@ -37,6 +37,13 @@ _FOUND = """
 SELECT osm_id, cell, lon, lat, number, coalesce(nullif(found.street, ''), members.street, ''), postcode, town, districts
 FROM found LEFT JOIN members USING (osm_id)
 """
+# A range is not believed if it stands on no building, or if one of its numbers stands on another.
+_UNDO_LOOSE_RANGES = f"""
+DELETE FROM houses WHERE kind = {IN_RANGE} AND (building IS NULL OR (street, building, label) IN (
+    SELECT part.street, part.building, part.label FROM houses AS part JOIN houses AS whole USING (street, number)
+    WHERE part.kind = {IN_RANGE} AND whole.kind = {EXACT} AND part.building != whole.building
+    AND abs(part.lat - whole.lat) + abs(part.lon - whole.lon) < 0.01
+))"""
 # In Queens, 89-91 is one house. Such streets are told by nearly all their numbers having a hyphen.
 _UNDO_FALSE_RANGES = f"""
 DELETE FROM houses WHERE kind = {IN_RANGE} AND street IN (
@@ -105,7 +112,7 @@ class AddressIndexer:
         self._database.execute("UPDATE found SET cell = cell_of(lon, lat)")
         for cell, rows in groupby(self._database.execute(f"{_FOUND} ORDER BY cell"), key=lambda row: row[1]):
             self._add_cell([row for row in rows if row[5]], *buildings_of(cell))
-        self._database.executescript(f"{_UNDO_FALSE_RANGES}; {INDEXES}")
+        self._database.executescript(f"{INDEXES} {_UNDO_FALSE_RANGES}; {_UNDO_LOOSE_RANGES}")
         return self._database.execute("SELECT count(DISTINCT building) FROM houses").fetchone()[0]
 
     def _add_cell(self, rows: list[Any], ids: list[str], footprints: Objects) -> None:

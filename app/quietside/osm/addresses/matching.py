@@ -10,7 +10,7 @@ from quietside.osm.addresses.locality import Locality, one_typo_away, read_local
 from quietside.osm.addresses.numbers import numbers_in
 from quietside.osm.addresses.outcome import Address, Found, MatchLevel, Outcome, Refused
 from quietside.osm.addresses.parsing import Reading, readings, touches_street, without_flats
-from quietside.osm.addresses.spelling import letters_key, name_key, plain
+from quietside.osm.addresses.spelling import letters_key, name_key, plain, without_umlauts
 from quietside.osm.grid import METRES_PER_DEGREE
 
 ADD_A_MAP = "Add a map that covers it with `quietside osm add FILE_OR_URL`, or name one with --osm."
@@ -25,7 +25,8 @@ _SEVERAL_HOUSES = Refused("ambiguous", "Several buildings have this address. Giv
 _LEVELS: tuple[MatchLevel, ...] = ("exact", "range", "interpolated")
 _SHORTEST_FOR_TYPOS = 7
 _SAME_PLACE_M = 15.0
-_WITH_FLAT = re.compile(r"(\d+[a-z]?)(?:[/,].*|-\d)")
+_MOST_FLOORS = 10
+_WITH_FLAT = re.compile(r"((\d+)[a-z]?)(?:/.*|[,-](\d{1,2})[a-z]?)")
 
 
 class Matcher:
@@ -61,7 +62,7 @@ class Matcher:
         beside = reading.after if reading.number_first else reading.before
         if touches_street(beside, before=not reading.number_first):
             touching = beside.split(",")[0 if reading.number_first else -1]
-            if (locality := self._locality(touching)).unknown or not locality.is_given:
+            if (locality := self._locality(touching)).unknown or not (locality.towns or locality.postcode_area):
                 return None
         after = self._locality(reading.after + rest)
         # Before the street stands a house's name or a person's, unless the town does.
@@ -70,7 +71,7 @@ class Matcher:
     def _misspelt(self, choices: list[Reading], rest: str) -> Iterator[tuple[Reading, str]]:
         """Readings with the only street of their town that is one slip away. Digits and initials must be right."""
         for reading in choices:
-            typed = {name_key(reading.street), letters_key(reading.street)}
+            typed = {name_key(reading.street), *map(letters_key, (reading.street, without_umlauts(reading.street)))}
             if len(letters_key(reading.street)) < _SHORTEST_FOR_TYPOS or not (locality := self._where(reading, rest)):
                 continue
             area = locality.town_area or locality.postcode_area
@@ -78,7 +79,7 @@ class Matcher:
                 continue
             known = self._index.spellings_in(area)
             near = {known[name] for key in typed for name in one_typo_away(key, list(known))}
-            if len(near) == 1 and _marks(street := near.pop(), reading.street):
+            if len(near) == 1 and _has_same_marks(street := near.pop(), reading.street):
                 yield reading, street
 
     def _area(self, locality: Locality, street: Squares) -> Squares | Refused:
@@ -123,7 +124,7 @@ def _is_sure(outcome: Outcome | None) -> bool:
     return isinstance(outcome, Found) and outcome.level != "interpolated"
 
 
-def _marks(street: str, words: tuple[str, ...]) -> bool:
+def _has_same_marks(street: str, words: tuple[str, ...]) -> bool:
     same_digits = re.findall(r"\d+", street) == re.findall(r"\d+", "".join(words))
     return same_digits and (all(len(word) > 1 for word in words) or street.endswith(name_key(words[-1:])))
 
@@ -148,7 +149,7 @@ def _by_parts(reading: Reading, houses: Callable[[str], list[House]]) -> Outcome
         if found[0] and found[-1]:
             return _choose([house._replace(kind=IN_RANGE) for some in found for house in some]) or _NO_HOUSE
     flat = None if reading.number_first else _WITH_FLAT.fullmatch(reading.number)
-    if flat and ("-" not in reading.number or not numbers):
+    if flat and (not flat[3] or int(flat[3]) < min(int(flat[2]), _MOST_FLOORS)):
         return _choose([house for house in houses(flat[1]) if house.kind == EXACT]) or _NO_HOUSE
     if reading.has_flat_number and (staircase := re.fullmatch(r"(\d+)[a-z]", reading.number)):
         return _choose(houses(staircase[1])) or _NO_HOUSE

@@ -28,10 +28,9 @@ _WORD = re.compile(r"[a-z0-9]+|&")
 
 POSTCODE = re.compile(
     r"""(?<![a-z0-9])(?:
-        (?P<irish>[a-z]\d[\dw])(?:\ ?[a-z]\w{3}(?<!\d[a-z]{2}))?(?!\ ?\d[a-z]{2}\b|\ ?\d[a-z]\d\b)
+        (?P<irish>[a-z]\d[\dw])(?:\ ?[a-z]\w{3})?(?!\ ?\d[a-z]{2}\b|\ ?\d[a-z]\d\b)
       | (?P<british>[a-z]{1,2}\d[a-z\d]?)\ ?\d[a-z]{2}
       | (?P<canadian>[a-z]\d[a-z])\ ?\d[a-z]\d
-      | (?P<eircode>[a-z]\d[\dw])\ ?[a-z]\w{3}
       | (?:[a-z]{1,2}-)?(?P<digits>\d{2}-\d{3}|\d{3}\ \d{2}|\d{3,7})(?:-\d{3,4}|(?<=\b\d{4})\ ?(?!st\b)[a-z]{2})?
     )(?![a-z0-9])""",
     re.VERBOSE,
@@ -48,9 +47,14 @@ def words_of(plain_text: str) -> list[str]:
     return _WORD.findall(plain_text)
 
 
+def without_umlauts(words: Sequence[str]) -> list[str]:
+    """`Müller` is `muller` in ASCII, so `mueller` must become that too."""
+    return [_UMLAUT.sub(r"\1\2", word) for word in words]
+
+
 def letters_key(words: Sequence[str]) -> str:
-    """The words as they are spelt, but for spaces and ways to write an umlaut."""
-    return "".join(_UMLAUT.sub(r"\1\2", word) for word in words)
+    """The words as they are spelt, to count typos in. ß is one letter."""
+    return "".join(words).replace("ss", "s")
 
 
 @lru_cache(maxsize=100_000)
@@ -61,7 +65,7 @@ def _usual(word: str) -> str:
 def name_key(words: Sequence[str]) -> str:
     """The same for `Upper Mount Street` and `Mount St. Upr`, or for `Vaalser Straße` and `Vaalserstr`."""
     usual = [_usual(word) for word in words]
-    return letters_key([word for word in usual if word not in _MOVABLE] + sorted(_MOVABLE.intersection(usual)))
+    return "".join(without_umlauts([word for word in usual if word not in _MOVABLE] + sorted(_MOVABLE & set(usual))))
 
 
 @lru_cache(maxsize=100_000)

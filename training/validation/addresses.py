@@ -1,0 +1,103 @@
+"""How often a retyped address reaches its building, and how often one that the map lacks is placed anyway."""
+
+import re
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import osmium
+import pandas as pd
+import shapely
+
+from quietside.osm.addresses.index import AddressIndex
+from quietside.osm.addresses.matching import Matcher
+from quietside.osm.addresses.outcome import Address, Found, Outcome
+from quietside.osm.layers import BUILDINGS
+from quietside.osm.library import Library
+from training.cities import City
+from training.validation.retyping import retyped
+from training.validation.study import Study
+from training.workspace import random_for
+
+CITIES = {"aachen": "de", "dublin": "en"}
+SAMPLE = 5000
+
+
+def _same_address(street: str, number: str) -> str:
+    return re.sub(r"\s", "", f"{street}|{number}".casefold())
+
+
+def mapped_addresses(city: City) -> pd.DataFrame:
+    """The addresses that stand on exactly one building, sheds apart, from the file's own tags."""
+    cell, source = city.buildings()[0], city.open()
+    buildings = source.around(cell, BUILDINGS, 15_000.0).query("use != 'outbuilding'").reset_index(drop=True)
+    footprints = cell.unproject(buildings.geometry.to_numpy())
+    tree, row_of = shapely.STRtree(footprints), {osm_id: row for row, osm_id in enumerate(buildings.osm_id)}
+    rows = []
+    for item in osmium.FileProcessor(city.path).with_filter(osmium.filter.KeyFilter("addr:housenumber")):
+        if isinstance(item, osmium.osm.Node):
+            holders = tree.query(shapely.Point(item.lon, item.lat), predicate="intersects").tolist()
+        else:
+            holders = [row_of.get(f"{'way' if item.is_way() else 'relation'}/{item.id}")]
+        tags = [item.tags.get(f"addr:{key}", "") for key in ("street", "housenumber", "postcode", "city")]
+        rows += [(*tags, holder) for holder in holders if holder is not None and tags[0] and tags[1][0].isdigit()]
+    found = pd.DataFrame(rows, columns=["street", "number", "postcode", "town", "building"])
+    found["key"] = list(map(_same_address, found.street, found.number))
+    found = found[found.groupby("key").building.transform("nunique") == 1].drop_duplicates("key")
+    return found.assign(town=found.town.replace("", city.name.title()), footprint=footprints[found.building])
+
+
+def _copy_without(city: City, keys: set[str], path: Path) -> None:
+    with osmium.SimpleWriter(path) as writer:
+        for item in osmium.FileProcessor(city.path):
+            tags = item.tags
+            if "addr:street" in tags and _same_address(tags["addr:street"], tags.get("addr:housenumber", "")) in keys:
+                item = item.replace(tags={key: value for key, value in tags if not key.startswith("addr:")})  # type: ignore[union-attr]
+            writer.add(item)
+
+
+def match_retyped(folder: Path, addresses: pd.DataFrame, language: str) -> pd.DataFrame:
+    random = random_for("retyping", language)
+    parts = addresses[["street", "number", "postcode", "town"]].itertuples(index=False)
+    typed = [retyped(street, number, postcode, town, language, random) for street, number, postcode, town in parts]
+    with closing(AddressIndex([folder])) as index:
+        matcher = Matcher(index)
+        outcomes: list[Outcome] = [matcher.match(Address(text)) for text in typed]
+    points = shapely.points([one[:2] if isinstance(one, Found) else (np.nan, np.nan) for one in outcomes])
+    return addresses.assign(
+        typed=typed,
+        outcome=pd.Series(outcomes, index=addresses.index),
+        kind=[one.level if isinstance(one, Found) else one.status for one in outcomes],
+        placed=[isinstance(one, Found) for one in outcomes],
+        right=shapely.intersects(addresses.footprint.to_numpy(), points),
+    )
+
+
+def trial(city: City, language: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A sample of the addresses in the whole map, and a tenth of them in a map from which that tenth was removed."""
+    addresses = mapped_addresses(city).sample(frac=1, random_state=random_for("addresses", city.name))
+    removed = addresses[-len(addresses) // 10 :]
+    with TemporaryDirectory() as scratch:
+        _copy_without(city, set(removed.key), path := Path(scratch, "thinned.osm.pbf"))
+        missing = match_retyped(Library(Path(scratch)).open(path).folder, removed, language)
+    return match_retyped(city.open().folder, addresses[:SAMPLE], language), missing
+
+
+def check_addresses(study: Study) -> dict[str, Any]:
+    figures = {}
+    for name, language in CITIES.items():
+        present, missing = trial(study.city(name), language)
+        placed = missing.placed & (missing.kind != "interpolated")
+        figures[name] = {
+            "addresses": len(present),
+            "right": present.right.mean(),
+            "wrong": (present.placed & ~present.right).mean(),
+            "outcomes": Counter(present.kind),
+            "removed": len(missing),
+            "removed_placed": placed.mean(),
+            "removed_placed_elsewhere": (placed & ~missing.right).mean(),
+        }
+    return figures
