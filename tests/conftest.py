@@ -1,10 +1,34 @@
+import os
+from itertools import count
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
+import shapely
 from hypothesis import settings
+
+from quietside.bundled import SAMPLE_EXTRACTS
+from quietside.osm.grid import Cell
+from quietside.osm.layers import BUILDINGS
+from quietside.osm.library import Library
+from sketch import CELL, Sketch
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def data_dir(tmp_path_factory):
+    """Every test is offline unless it names a server of its own, and none sees the user's settings or data."""
+    directory = tmp_path_factory.mktemp("data")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("QUIETSIDE_")]:
+            patch.delenv(name)
+        patch.setenv("QUIETSIDE_DATA_DIR", str(directory))
+        patch.setenv("QUIETSIDE_OFFLINE", "1")
+        patch.setenv("no_proxy", "127.0.0.1")
+        yield directory
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +38,27 @@ def shared_data():
     if not directory.is_dir():
         pytest.skip("the reference data is not beside the checkout")
     return directory
+
+
+@pytest.fixture
+def sketch(tmp_path):
+    numbers = count()
+    return lambda cell=CELL: Sketch(tmp_path / f"{next(numbers)}.osm", cell)
+
+
+@pytest.fixture(scope="session")
+def kotka():
+    return next(path for path in SAMPLE_EXTRACTS if path.name.startswith("kotka"))
+
+
+@pytest.fixture(scope="session")
+def kotka_homes(kotka, data_dir):
+    """A point in every house and block of flats that is well inside the sample of Kotka, in a seeded order."""
+    extract = Library(data_dir).open(kotka)
+    cell = Cell.at(*extract.coverage.centroid.coords[0])
+    buildings = extract.around(cell, BUILDINGS, 3000).query("use != 'outbuilding' and use != 'other'")
+    footprints = buildings.geometry.to_numpy()
+    points = shapely.point_on_surface(footprints[shapely.area(footprints) > 60])
+    lon, lat = np.round(cell.to_degrees(*shapely.get_coordinates(points).T), 7)
+    homes = pd.DataFrame({"lat": lat, "lon": lon})[extract.edge_m(cell, lon, lat) > 300].sample(frac=1, random_state=0)
+    return homes.reset_index(drop=True).assign(id=[f"{row:05}" for row in range(len(homes))])[["id", "lat", "lon"]]

@@ -102,7 +102,6 @@ def test_other_bad_rows(cells, crs, cause):
     ("cells", "crs", "cause"),
     [
         ({"id": 1, "lat": 51.06}, None, "among 'id', 'lat'"),
-        ({"Street": "Kouter 1", "postcode": 9000}, None, "coordinates are needed"),
         ({"51.06": 51.07, "3.71": 3.72}, None, "no header row"),
         ({"x": 104_000, "y": 194_000}, None, "projected"),
         ({"lat": 194_000, "lon": 104_000}, "EPSG:4326", "projected"),

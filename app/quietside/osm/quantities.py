@@ -44,7 +44,7 @@ def parse_speed_kmh(text: str) -> float:
     if text in _NATIONAL_SPEEDS_KMH:
         return _NATIONAL_SPEEDS_KMH[text]
     numbers = [float(number) for number in re.findall(_NUMBER, re.sub(r"(\d),(\d)\b", r"\1.\2", text))]
-    if not numbers:
+    if not numbers or text.startswith("-"):
         return _NAMED_SPEEDS_KMH.get(text.rpartition(":")[2], math.nan)
     in_mph = "mph" in text or text.startswith(("gb:", "uk:", "us:"))
     unit_kmh = _KMH_PER_MPH if in_mph else _KMH_PER_KNOT if "knots" in text else 1.0

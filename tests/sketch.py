@@ -1,0 +1,73 @@
+from xml.sax.saxutils import quoteattr
+
+import numpy as np
+
+from quietside.exposure.receivers import Receivers
+from quietside.osm.grid import Cell
+from quietside.osm.library import Library
+
+CELL = Cell.at(6.09, 50.77)
+
+
+def _tags(tags):
+    return "".join(f'<tag k="{key.replace("__", ":")}" v={quoteattr(str(value))}/>' for key, value in tags.items())
+
+
+class Sketch:
+    """A small map drawn in metres on the plane of one cell. Ways that share a point share a node. `__` is a colon."""
+
+    def __init__(self, path, cell=CELL):
+        self.path, self.cell = path, cell
+        self.nodes, self.node_tags, self.ways, self.relations = {}, {}, [], []
+
+    def _node(self, point):
+        return self.nodes.setdefault(point, len(self.nodes) + 1)
+
+    def node(self, point, **tags):
+        self.node_tags[self._node(point)] = tags
+        return self
+
+    def way(self, *points, **tags):
+        self.ways.append((list(map(self._node, points)), tags))
+        return self
+
+    def box(self, x, y, width, depth, **tags):
+        return self.way((x, y), (x + width, y), (x + width, y + depth), (x, y + depth), (x, y), **tags)
+
+    def house(self, x, y, **tags):
+        return self.box(x, y, 9, 9, **{"building": "house"} | tags)
+
+    def relation(self, ways, **tags):
+        self.relations.append((ways, tags))
+        return self
+
+    def framed(self, half_m=900):
+        """Sheds in a wide square, so that the middle is far from the edge of the data."""
+        for x in np.linspace(-half_m, half_m, 4).tolist():
+            for y in np.linspace(-half_m, half_m, 4).tolist():
+                self.box(x, y, 2, 2, building="shed")
+        return self
+
+    def text(self):
+        lines = ['<osm version="0.6">']
+        for point, node in self.nodes.items():
+            lon, lat = self.cell.to_degrees(*point)
+            lines.append(
+                f'<node id="{node}" lon="{lon:.7f}" lat="{lat:.7f}">{_tags(self.node_tags.get(node, {}))}</node>'
+            )
+        for way, (nodes, tags) in enumerate(self.ways, 1):
+            lines += [f'<way id="{way}">', *(f'<nd ref="{node}"/>' for node in nodes), _tags(tags), "</way>"]
+        for relation, (ways, tags) in enumerate(self.relations, 1):
+            members = (f'<member type="way" ref="{way}" role="{role}"/>' for way, role in ways.items())
+            lines += [f'<relation id="{relation}">', *members, _tags(tags), "</relation>"]
+        return "\n".join([*lines, "</osm>"])
+
+    def write(self):
+        self.path.write_text(self.text(), encoding="utf-8")
+        return self.path
+
+    def open(self):
+        return Library(self.path.parent).open(self.write())
+
+    def receivers(self, *points):
+        return Receivers.at(*self.cell.to_degrees(*np.array(points, float).T))
