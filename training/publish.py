@@ -11,7 +11,7 @@ from quietside.exposure.surrogate.trees import FORMAT_VERSION, MANIFEST, tree_fi
 from training.surrogate import Trained
 
 
-def write_models(trained: Trained, directory: Path, seed: int) -> None:
+def write_models(trained: Trained, directory: Path, seed: int, choice_factor: float) -> None:
     trees = {}
     for target in TARGETS:
         booster, path = trained.boosters[target], tree_file(directory, target)
@@ -24,6 +24,7 @@ def write_models(trained: Trained, directory: Path, seed: int) -> None:
         "lightgbm_version": lightgbm.__version__,
         "training": trained.training | {"seed": seed},
         "level_error": trained.level_error,
+        "choice_factor": choice_factor,
         "trees": trees,
         "features": FEATURES,
     }

@@ -9,17 +9,18 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
 from quietside.acoustics.arrivals import Receiver
 from quietside.acoustics.tracing import FULL_EFFORT, position_seed, trace
 from quietside.acoustics.transfer import Transfer, sum_paths
-from quietside.arrays import Floats, Ints
+from quietside.arrays import Bools, Floats, Ints
 from quietside.compiled import source_digest
 from quietside.exposure.facades import facade_candidates, open_point
 from quietside.exposure.overrides import NO_OVERRIDES
-from quietside.exposure.place import Place
+from quietside.exposure.place import Place, likely_dwellings
 from quietside.exposure.receivers import floor_height_m
 from quietside.exposure.scene import Scene, assemble_scene, map_around, other_layers
 from quietside.exposure.scene_cache import scene_version
@@ -27,14 +28,15 @@ from quietside.osm.grid import Cell, cell_ids
 from training.cities import City
 from training.workspace import cached, fingerprint, random_for
 
-TRAINING_EFFORT = FULL_EFFORT._replace(rays=FULL_EFFORT.rays // 3)
-"""The same estimator with fewer rays: its noise averages out over many points, and buys three times as many."""
+TRAINING_EFFORT = FULL_EFFORT._replace(rays=120)
+"""The same estimator with fewer rays: its noise averages out over many points, and buys several times as many."""
 
 _OPEN_GROUND_SHARE = 0.15
 _BUSY_ROAD_SHARE = 0.25
 _BUSY_ROAD_AADT = 5000.0
 _MOST_CELLS = 5
 _LEAST_BUILDINGS = 150
+_LEAST_PATCHES = 6
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,19 @@ class Batch:
     cell: Cell
     points: int
     seed: int
+    thinned: bool = False
+    """Whether most buildings are taken away, since the training places have few lone houses and hamlets."""
 
     @property
     def name(self) -> str:
-        return f"{self.city.name}-{self.cell.id}-{self.points}-{self.seed}"
+        return f"{self.city.name}-{self.cell.id}-{self.points}-{self.seed}" + "-thinned" * self.thinned
 
 
 def plan_batches(cities: list[City], points: int, seed: int) -> Iterator[Batch]:
-    """Share the points among cities by the fourth root of their buildings, then among each city's fullest cells."""
+    """Share the points among cities by the fourth root of their buildings, then among each city's fullest cells.
+
+    Each cell gets a third as many again in a thinned copy.
+    """
     cells = {}
     for city in cities:
         middle, buildings = city.buildings()
@@ -64,7 +71,28 @@ def plan_batches(cities: list[City], points: int, seed: int) -> Iterator[Batch]:
     total = sum(weight for *_, weight in cells.values())
     for city, (ids, shares, weight) in cells.items():
         for cell_id, share in zip(ids.tolist(), shares / shares.sum(), strict=True):
-            yield Batch(city, Cell(cell_id), max(1, round(points * weight / total * share)), seed)
+            size = max(1, round(points * weight / total * share))
+            yield Batch(city, Cell(cell_id), size, seed)
+            yield Batch(city, Cell(cell_id), max(1, size // 3), seed, thinned=True)
+
+
+def _thin(
+    batch: Batch, buildings: pd.DataFrame, links: pd.DataFrame, random: np.random.Generator
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Keep a few patches of buildings, and the streets beside them. Some scenes lose most other roads too."""
+    footprints = buildings.geometry.to_numpy()
+    centres = shapely.get_coordinates(shapely.centroid(footprints))
+    patch = np.unique(centres // random.uniform(30, 150) @ [1, 1j], return_inverse=True)[1]
+    luck = random.random(patch.max() + 1)[patch]
+    usable = likely_dwellings(buildings.use.to_numpy(), shapely.area(footprints)) & _in_reach(
+        batch.cell, batch.city, centres
+    )
+    kept = luck <= max(10 ** random.uniform(-2.5, -0.5), np.unique(luck[usable])[:_LEAST_PATCHES].max())
+    lines = links.geometry.to_numpy()
+    beside = np.isin(np.arange(len(lines)), shapely.STRtree(footprints[kept]).query(lines, "dwithin", 40.0)[0])
+    road = pd.factorize(links["name"].where(links["name"] != "", links.osm_id))[0]
+    wanted = np.isin(road, road[beside]) | (random.random(road.max() + 1)[road] < random.choice([0.0, 0.1, 1.0]))
+    return buildings[kept].reset_index(drop=True), links[wanted].reset_index(drop=True)
 
 
 def _varied_place(batch: Batch, random: np.random.Generator) -> Place:
@@ -74,18 +102,20 @@ def _varied_place(batch: Batch, random: np.random.Generator) -> Place:
     if random.random() < 0.5:
         factors = np.exp(random.uniform(-0.45, 0.6) + random.normal(0, random.uniform(0, 0.25), len(buildings)))
         buildings["height_m"] = np.maximum(2.5, buildings.height_m * factors)
+    if batch.thinned:
+        buildings, links = _thin(batch, buildings, links, random)
     return Place(batch.cell, assemble_scene(batch.cell, buildings, links, *other_layers(source, batch.cell)))
+
+
+def _in_reach(cell: Cell, city: City, points: Floats) -> Bools:
+    lon, lat = cell.to_degrees(*points.T)
+    return shapely.contains_xy(shapely.box(*city.box), lon, lat) & (cell_ids(lon, lat) == cell.id)
 
 
 def dwellings_in(place: Place, city: City) -> tuple[Ints, Floats]:
     """The dwellings of the cell that lie in the city's complete area, and a point inside each."""
     points = shapely.get_coordinates(shapely.point_on_surface(place.footprints))
-    lon, lat = place.cell.to_degrees(*points.T)
-    wanted = (
-        place.is_dwelling
-        & shapely.contains_xy(shapely.box(*city.box), lon, lat)
-        & (cell_ids(lon, lat) == place.cell.id)
-    )
+    wanted = place.is_dwelling & _in_reach(place.cell, city, points)
     return np.flatnonzero(wanted), points[wanted]
 
 

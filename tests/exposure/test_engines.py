@@ -23,7 +23,7 @@ FLOW = pd.DataFrame({"osm_id": [1], "aadt": [12_000], "heavy_share": [0.05]})
 def test_the_street_side_is_loud_and_the_back_is_quiet(street, estimate, engine):
     home = estimate(street, (0, 15), engine=engine, traffic=FLOW).iloc[0]
     assert 66 < home.lden_most < 72
-    assert 10 < home.lden_most - home.lden_least < 25
+    assert 20 < home.lden_most - home.lden_least < 33
     assert home.lnight_most < home.lday_most < home.lden_most
     assert home.sdi_6_12_most > home.sdi_6_12_least and home.en70_evening_most > home.en70_evening_least
 

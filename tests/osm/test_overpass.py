@@ -145,9 +145,9 @@ def test_a_failed_or_empty_download_is_no_data_and_not_silence(server, online, k
     homes = pd.concat([kotka_homes[:1], pd.DataFrame({"lat": [10.0], "lon": [-30.0]})])
     assert "no road" in online(server, homes[1:], at_point=True).reason.iloc[0]
     server.faults = [lambda body: (403, b"", {})]
-    result = online(server, homes.replace(10.0, 11.0), osm=kotka, at_point=True)
+    result = online(server, homes.replace(10.0, 11.0), osm=kotka)
     assert result.status.tolist() == ["ok", "no_data"] and "403" in result.reason.iloc[1]
-    assert result.lden.isna().tolist() == [False, True]
+    assert result.lden_most.isna().tolist() == [False, True]
 
 
 def test_real_replies_are_read(shared_data, tmp_path):

@@ -22,7 +22,7 @@ from training.sampling import busy_road_distance_m
 from training.validation.study import Study, as_receivers, shuffled_homes
 from training.workspace import cached, fingerprint, random_for
 
-HOMES_PER_CITY = {"random": 75, "repeat": 10, "busy": 65, "open": 30}
+HOMES_PER_CITY = {"random": 64, "repeat": 8, "busy": 60, "open": 24}
 BUSY_ROAD_M = 80.0
 BUSY_QUIET_SIDE_DB = 54.0
 

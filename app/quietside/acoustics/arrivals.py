@@ -42,6 +42,8 @@ class Effort(NamedTuple):
     """In how many places beyond the receiver's own street or yard a path may reflect. Roofs or walls part them."""
     branch_range_m: float
     """Reflections are thinned in proportion to their distance over this."""
+    canyon_chance: float
+    """Reflections in each canyon past the first are thinned by this factor."""
     minor_importance: float
     """Distant crossings of roads of less importance than this are thinned."""
     least_sine: float

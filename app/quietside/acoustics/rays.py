@@ -37,7 +37,6 @@ _MINOR_ROAD_M = 300.0
 _LEAST_ROAD_CHANCE = 0.05
 _MAX_BRANCHES = 1024
 _BRANCH_COLUMNS = 15
-_FURTHER_CANYON_CHANCE = 0.15
 _LOW_WALL_SHARE = 0.6
 """A wall lower than this share of the reflectors on either side, such as a garage's, does not part two canyons."""
 
@@ -157,7 +156,7 @@ def _trace_ray(
                 material = int(world.walls[line, MATERIAL])
                 left = unabsorbed * world.reflectance[material, _BAND_1_KHZ]
                 canyon = canyons + (passed_m > min(low_m, _LOW_WALL_SHARE * top_m))
-                focus = min(1.0, effort.branch_range_m / at_m) * _FURTHER_CANYON_CHANCE ** max(0, canyon - 1)
+                focus = min(1.0, effort.branch_range_m / at_m) * effort.canyon_chance ** max(0, canyon - 1)
                 chance = min(1.0, weight * left * focus)
                 if (
                     luck < chance

@@ -1,4 +1,4 @@
-"""What both engines do, and the choice of a dwelling's most and least exposed façades."""
+"""What both engines do."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -31,14 +31,16 @@ class Heard(Generic[Paths]):
     outside_training: bool = False
 
 
+Candidates = Sequence[Sequence[Receiver]]
+"""For each dwelling, the points on its outside walls."""
+Sides = tuple[Heard[Paths], Heard[Paths]]
+"""The most and the least exposed façade."""
+
+
 class Engine(ABC, Generic[Paths]):
     """Turns points in a scene into hourly indicators. Threads may share one."""
 
     version: str
-    shortlist: int
-    """How many candidates at each extreme get a closer look."""
-    shortlist_margin_db: float
-    """How far from the extreme, at a glance, such a candidate may be."""
     homes_per_task: int
 
     @abstractmethod
@@ -57,28 +59,22 @@ class Engine(ABC, Generic[Paths]):
         """What a learnt model added to the level, by its cause in plain words."""
         return {}
 
-    def choose_facades(
-        self, place: Place, candidates: Sequence[Sequence[Receiver]], conditions: Conditions
-    ) -> list[tuple[Heard[Paths], Heard[Paths]]]:
-        """Each dwelling's candidates with the highest and the lowest Lden. Homes in one building share the work."""
-        unsure = list(dict.fromkeys(receiver for home in candidates if len(home) > 2 for receiver in home))
-        glanced_db = dict(zip(unsure, self.glance(place, unsure, conditions).tolist(), strict=True))
-        shortlists = [self._shortlist(home, glanced_db) if len(home) > 2 else home for home in candidates]
-        chosen = list(dict.fromkeys(receiver for home in shortlists for receiver in home))
-        heard = dict(zip(chosen, self.listen(place, chosen, conditions), strict=True))
-        ranked = [sorted((heard[receiver] for receiver in home), key=_loudness) for home in shortlists]
-        return [(home[-1], home[0]) for home in ranked]
+    @abstractmethod
+    def choose_facades(self, place: Place, candidates: Candidates, conditions: Conditions) -> list[Sides[Paths]]:
+        """Each dwelling's candidates with the highest and the lowest Lden."""
 
-    def _shortlist(self, home: Sequence[Receiver], glanced_db: dict[Receiver, float]) -> list[Receiver]:
-        levels_db = np.array([glanced_db[receiver] for receiver in home])
-        order = np.argsort(levels_db, kind="stable")
-        return [
-            home[index]
-            for extreme in (order, order[::-1])
-            for index in extreme[: self.shortlist]
-            if abs(levels_db[index] - levels_db[extreme[0]]) <= self.shortlist_margin_db
-        ]
+    def _glance_at_each(self, place: Place, candidates: Candidates, conditions: Conditions) -> list[Floats]:
+        """Homes in one building share the work, here and in `_listen_to_each`."""
+        distinct = _distinct(candidates)
+        level_db = dict(zip(distinct, self.glance(place, distinct, conditions).tolist(), strict=True))
+        return [np.array([level_db[receiver] for receiver in home]) for home in candidates]
+
+    def _listen_to_each(self, place: Place, candidates: Candidates, conditions: Conditions) -> list[list[Heard[Paths]]]:
+        """Each home's candidates, the loudest first."""
+        distinct = _distinct(candidates)
+        heard = dict(zip(distinct, self.listen(place, distinct, conditions), strict=True))
+        return [sorted((heard[receiver] for receiver in home), key=lambda one: -one.lden_energy) for home in candidates]
 
 
-def _loudness(heard: Heard[Paths]) -> float:
-    return heard.lden_energy
+def _distinct(candidates: Candidates) -> list[Receiver]:
+    return list(dict.fromkeys(receiver for home in candidates for receiver in home))

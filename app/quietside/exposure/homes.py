@@ -19,7 +19,7 @@ _NO_DWELLING = f"No mapped dwelling lies within {SNAP_M:.0f} m. To evaluate the 
 _NO_FACADE = "The building has no outside wall with 3 m free in front of it."
 _INDOORS = "The point is more than 1 m inside a building. Move it outside, or ask for the façades instead of at-point."
 
-Sides = Sequence[Sequence[Heard[Any]]]
+Answered = Sequence[Sequence[Heard[Any]]]
 """For each answered receiver, the sound at each of its façades."""
 
 
@@ -32,12 +32,12 @@ def estimate_homes(
     rows, sides = find(engine, place, options, points, wanted_height_m, estimates)
     if len(rows) == 0:
         return
-    distinct = {heard.receiver: heard for home in sides for heard in home}
-    number = {receiver: index for index, receiver in enumerate(distinct)}
-    spread = np.array([[number[heard.receiver] for heard in home] for home in sides])
+    distinct = {(heard.receiver, heard.lden_energy): heard for home in sides for heard in home}
+    number = {key: index for index, key in enumerate(distinct)}
+    spread = np.array([[number[heard.receiver, heard.lden_energy] for heard in home] for home in sides])
 
     hours = engine.hours(place, list(distinct.values()), options.conditions)
-    x_m, y_m, height_m = np.array([receiver[:3] for receiver in distinct]).T
+    x_m, y_m, height_m = np.array([receiver[:3] for receiver, _ in distinct]).T
     estimates.status[rows] = "ok"
     estimates.position[rows] = np.column_stack([*place.cell.to_degrees(x_m, y_m), height_m])[spread]
     estimates.dwelling[rows] = dwelling_indicators(hours, options.conditions.periods)[spread]
@@ -65,7 +65,7 @@ def estimate_homes(
 
 def _at_facades(
     engine: Engine[Any], place: Place, options: Options, points: Floats, height_m: Floats, estimates: Estimates
-) -> tuple[Ints, Sides]:
+) -> tuple[Ints, Answered]:
     building, moved = place.find_buildings(points)
     estimates.refuse(np.flatnonzero(building < 0), "no_building", _NO_DWELLING)
     rows = np.flatnonzero(building >= 0)
@@ -79,7 +79,7 @@ def _at_facades(
 
 def _at_points(
     engine: Engine[Any], place: Place, options: Options, points: Floats, height_m: Floats, estimates: Estimates
-) -> tuple[Ints, Sides]:
+) -> tuple[Ints, Answered]:
     found = [open_point(place, point, float(wanted_m)) for point, wanted_m in zip(points, height_m, strict=True)]
     outdoors = np.array([receiver is not None for receiver in found])
     estimates.refuse(np.flatnonzero(~outdoors), "invalid_input", _INDOORS)

@@ -11,7 +11,7 @@ from quietside.acoustics.tracing import FULL_EFFORT, position_seed, trace
 from quietside.acoustics.transfer import Transfer, section_energy, sum_paths
 from quietside.arrays import Floats
 from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, Conditions
-from quietside.exposure.engine import Engine, Heard
+from quietside.exposure.engine import Candidates, Engine, Heard, Sides
 from quietside.exposure.place import Place
 from quietside.exposure.version import model_version
 from quietside.indicators.catalogue import HOURLY_NAMES
@@ -21,7 +21,9 @@ from quietside.indicators.levels import to_db
 QUARTERS = 32
 """Simulated quarter-hours for each hour of the day."""
 
-_GLANCE_EFFORT = FULL_EFFORT._replace(rays=FULL_EFFORT.rays // 4, point_range_m=150.0, sources_per_distance=8.0)
+_GLANCE_EFFORT = FULL_EFFORT._replace(rays=120, point_range_m=150.0, sources_per_distance=8.0)
+_SHORTLIST = 3
+_SHORTLIST_MARGIN_DB = 1.5
 _RAY_NOISE_DB = 0.3
 _LAEQ = HOURLY_NAMES.index("laeq")
 
@@ -45,11 +47,19 @@ def simulate_hours(
     return rows
 
 
+def _shortlist(home: Sequence[Receiver], levels_db: Floats) -> list[Receiver]:
+    order = np.argsort(levels_db, kind="stable")
+    return [
+        home[index]
+        for extreme in (order, order[::-1])
+        for index in extreme[:_SHORTLIST]
+        if abs(levels_db[index] - levels_db[extreme[0]]) <= _SHORTLIST_MARGIN_DB
+    ]
+
+
 class PhysicsEngine(Engine[Transfer]):
     """Seeds come from each point's position. Another `run` gives an independent repeat."""
 
-    shortlist = 3
-    shortlist_margin_db = 1.5
     homes_per_task = 1
 
     def __init__(self, run: int = 0, effort: Effort = FULL_EFFORT) -> None:
@@ -72,6 +82,11 @@ class PhysicsEngine(Engine[Transfer]):
 
     def listen(self, place: Place, receivers: Sequence[Receiver], conditions: Conditions) -> list[Heard[Transfer]]:
         return [self._hear(place, receiver, conditions, self._effort) for receiver in receivers]
+
+    def choose_facades(self, place: Place, candidates: Candidates, conditions: Conditions) -> list[Sides[Transfer]]:
+        """The few that are nearest to each extreme at a glance are traced in full."""
+        shortlists = list(map(_shortlist, candidates, self._glance_at_each(place, candidates, conditions)))
+        return [(home[0], home[-1]) for home in self._listen_to_each(place, shortlists, conditions)]
 
     def hours(self, place: Place, heard: Sequence[Heard[Transfer]], conditions: Conditions) -> Floats:
         day = (conditions.hour_shares(), FAVOURABLE_BY_HOUR, np.full(len(FAVOURABLE_BY_HOUR), conditions.window_db))

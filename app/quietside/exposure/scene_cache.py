@@ -21,7 +21,7 @@ from quietside.osm.grid import Cell
 from quietside.osm.source import MapSource
 from quietside.storage import drafted, trim
 
-_IN_MEMORY = 8
+_IN_MEMORY_BYTES = 450_000_000
 
 
 @cache
@@ -47,13 +47,17 @@ def unflatten(kind: Any, arrays: Any, prefix: str = "") -> Any:
     return kind(*fields)
 
 
+def _size_bytes(place: Place) -> int:
+    return min(_IN_MEMORY_BYTES // 3, sum(np.asarray(array).nbytes for array in flatten(place.scene).values()))
+
+
 class SceneCache:
     """Threads that ask for one scene at once share one build. The disk copy is dropped when it is the least used."""
 
     def __init__(self, directory: Path, limit_bytes: float) -> None:
         self._directory = directory
         self._limit_bytes = limit_bytes
-        memory: LRUCache[Any, Place] = LRUCache(_IN_MEMORY)
+        memory: LRUCache[Any, Place] = LRUCache(_IN_MEMORY_BYTES, _size_bytes)
         self._remembered = cached(memory, key=self._path, condition=threading.Condition())(self._load_or_build)
 
     def place(self, source: MapSource, cell: Cell, overrides: Overrides = NO_OVERRIDES) -> Place:

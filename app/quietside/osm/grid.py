@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -62,16 +62,11 @@ class Cell:
         west, south = column * width - 180.0, row * ROW_DEGREES - 90.0
         return west, south, west + width, south + ROW_DEGREES
 
-    @cached_property
-    def _projection(self) -> pyproj.Proj:
-        west, south, east, north = self.bounds
-        return pyproj.Proj(proj="stere", lon_0=(west + east) / 2, lat_0=(south + north) / 2, ellps="WGS84")
-
     def to_metres(self, lon: Any, lat: Any) -> tuple[Floats, Floats]:
-        return self._projection(lon, lat)
+        return _projection(self)(lon, lat)
 
     def to_degrees(self, x_m: Any, y_m: Any) -> tuple[Floats, Floats]:
-        return self._projection(x_m, y_m, inverse=True)
+        return _projection(self)(x_m, y_m, inverse=True)
 
     def project(self, geometry: Any) -> Any:
         """Geometries in degrees, moved onto the cell's plane."""
@@ -97,6 +92,12 @@ class Cell:
     def ids_within(self, halo_m: float) -> list[int]:
         """This cell and all that reach into its halo."""
         return cell_ids_in_box(*self.bounds_with(halo_m))
+
+
+@lru_cache(256)
+def _projection(cell: Cell) -> pyproj.Proj:
+    west, south, east, north = cell.bounds
+    return pyproj.Proj(proj="stere", lon_0=(west + east) / 2, lat_0=(south + north) / 2, ellps="WGS84")
 
 
 def by_cell(lon: Floats, lat: Floats) -> Iterator[tuple[Cell, Ints]]:

@@ -47,7 +47,7 @@ def _counts_as_lines(links: pd.DataFrame, counts: pd.DataFrame) -> pd.DataFrame:
     points, lines = counts.geometry.to_numpy(), links.geometry.to_numpy()
     counted = _candidates(links, points, POINT_REACH_M).drop_duplicates("point").set_index("point")
     street = (links.highway + "/" + links["name"].where(links["name"] != "", links.osm_id)).to_numpy()
-    near = _candidates(links, points, COUNT_HOLDS_M).join(counted, on="point", how="inner", rsuffix="_counted")
+    near = _candidates(links, points, COUNT_HOLDS_M).join(counted.add_suffix("_counted"), on="point", how="inner")
     oneway = links.oneway.to_numpy(bool)
     with_the_flow = (near.heading / near.heading_counted).to_numpy().real > 0
     near = near[

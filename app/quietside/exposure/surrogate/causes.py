@@ -4,6 +4,7 @@ from quietside.arrays import Floats
 from quietside.exposure.surrogate.survey import POINT_FEATURES
 
 _USUAL = "Reflections that the quick survey leaves out at an average point"
+_CHOICE = "The chance that a similar façade of this dwelling is the real extreme"
 _CAUSES = {
     "How much of the sound comes from roads in plain view": ("in_view",),
     "How much of the sound comes over roofs and walls": ("over_roofs", "free_field"),
@@ -27,9 +28,9 @@ def _cause_of(feature: str) -> str:
 _CAUSE_OF_FEATURE = (*map(_cause_of, POINT_FEATURES), _USUAL)
 
 
-def by_cause(contributions_db: Floats) -> dict[str, float]:
+def by_cause(contributions_db: Floats, choice_db: float) -> dict[str, float]:
     """Sum SHAP values over related features, the largest effect first. Together they are the whole correction."""
-    totals = dict.fromkeys(_CAUSE_OF_FEATURE, 0.0)
+    totals = dict.fromkeys(_CAUSE_OF_FEATURE, 0.0) | {_CHOICE: choice_db}
     for cause, effect_db in zip(_CAUSE_OF_FEATURE, contributions_db.tolist(), strict=True):
         totals[cause] += effect_db
     return dict(sorted(totals.items(), key=lambda item: -abs(item[1])))

@@ -22,6 +22,8 @@ class Corrected(NamedTuple):
     correction_db: float
     energy: Floats
     """As `Survey.energy`."""
+    choice_db: float = 0.0
+    """The part of the correction that allows for the façades that were not surveyed."""
 
 
 def mean_level_db(energy: Floats) -> Floats:

@@ -8,9 +8,10 @@ import numpy as np
 from quietside.acoustics.arrivals import Receiver
 from quietside.arrays import Floats
 from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, Conditions
-from quietside.exposure.engine import Engine, Heard
+from quietside.exposure.engine import Candidates, Engine, Heard, Sides
 from quietside.exposure.place import Place
 from quietside.exposure.surrogate.causes import by_cause
+from quietside.exposure.surrogate.choice import allow_for_rivals
 from quietside.exposure.surrogate.completion import describe_hours, join_hours, predict_hours
 from quietside.exposure.surrogate.correction import Corrected, correct, mean_level_db
 from quietside.exposure.surrogate.survey import (
@@ -32,13 +33,12 @@ _IN_VIEW = POINT_FEATURES.index("in_view")
 class SurrogateEngine(Engine[Corrected]):
     """Surveys the paths roughly, and lets trees supply the rest."""
 
-    shortlist = 2
-    shortlist_margin_db = 1.5
     homes_per_task = 32
 
-    def __init__(self, trees: Trees) -> None:
+    def __init__(self, trees: Trees, choice_factor: float | None = None) -> None:
         self.version = model_version("surrogate")
         self._trees = trees
+        self._choice_factor = trees.manifest["choice_factor"] if choice_factor is None else choice_factor
         self._prepared: WeakKeyDictionary[Place, Traffic] = WeakKeyDictionary()
         self._ranges = dict(trees.manifest["training"]["greatest"])
         self._loudest_lden_db = trees.manifest["training"]["loudest_lden_db"]
@@ -66,6 +66,21 @@ class SurrogateEngine(Engine[Corrected]):
             heard.append(Heard(receiver, lden_energy, sections, energy, sd_db, point, unusual))
         return heard
 
+    def choose_facades(self, place: Place, candidates: Candidates, conditions: Conditions) -> list[Sides[Corrected]]:
+        """Only the loudest and the quietest at a glance are surveyed."""
+        glanced = list(zip(candidates, self._glance_at_each(place, candidates, conditions), strict=True))
+        likeliest = [(home[levels_db.argmax()], home[levels_db.argmin()]) for home, levels_db in glanced]
+        sides = []
+        for (home, levels_db), pair in zip(glanced, self._listen_to_each(place, likeliest, conditions), strict=True):
+            surveyed = [home.index(heard.receiver) for heard in pair]
+            levels_db[surveyed] = mean_level_db(np.array([heard.paths.energy for heard in pair]))
+            most, least = (
+                allow_for_rivals(heard, levels_db - levels_db[index], sign, self._choice_factor)
+                for heard, index, sign in zip(pair, surveyed, (1, -1), strict=True)
+            )
+            sides.append((most, least))
+        return sides
+
     def _is_unusual(self, features: Floats, lden_energy: float) -> bool:
         return bool(to_db(lden_energy) > self._loudest_lden_db) or any(
             features[POINT_FEATURES.index(name)] > greatest for name, greatest in self._ranges.items()
@@ -77,4 +92,4 @@ class SurrogateEngine(Engine[Corrected]):
         return predict_hours(hours, self._trees.predict).reshape(len(heard), len(FAVOURABLE_BY_HOUR), -1)
 
     def corrections_db(self, heard: Heard[Corrected]) -> dict[str, float]:
-        return by_cause(self._trees.contributions(LEVEL, heard.paths.survey.features))
+        return by_cause(self._trees.contributions(LEVEL, heard.paths.survey.features), heard.paths.choice_db)
