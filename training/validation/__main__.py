@@ -8,6 +8,7 @@ from training.heights import check_heights
 from training.manual import FIGURES_DIR, rounded, save_figures
 from training.traffic.run import fit_and_validate
 from training.validation import plots
+from training.validation.addresses import check_addresses
 from training.validation.convergence import check_convergence
 from training.validation.edges import check_edges
 from training.validation.invariance import check_invariance
@@ -40,6 +41,7 @@ _CHECKS: dict[str, Callable[[Study], Any]] = {
     "surrogate": _surrogate,
     "invariance": check_invariance,
     "microphones": _microphones,
+    "addresses": check_addresses,
 }
 
 parser = parser_for("training.validation", __doc__)

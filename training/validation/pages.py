@@ -176,6 +176,32 @@ def _intervals() -> list[str]:
     return [table("", ["Stage", "Inside its 90 % interval"], rows)]
 
 
+def _addresses() -> list[str]:
+    shares = ("right", "wrong"), ("removed_placed", "removed_placed_elsewhere")
+    rows = (
+        [_place(city)]
+        + [
+            cell
+            for count, names in zip(("addresses", "removed"), shares, strict=True)
+            for cell in (found[count], *(f"{100 * found[name]:.2f} %" for name in names))
+        ]
+        for city, found in load_figures("addresses").items()
+    )
+    header = [
+        "City",
+        "Addresses",
+        "Right building",
+        "Wrong building",
+        "Removed",
+        "Placed anyway",
+        "On another building",
+    ]
+    caption = (
+        "Addresses that stand on one building. Then a tenth is removed from the map; interpolation is not counted:"
+    )
+    return [table(caption, header, rows)]
+
+
 def _headlines() -> list[str]:
     lden, heard = load_figures("surrogate")["indicators"]["lden"], load_figures("microphones")["surrogate"]["lden"]
     flow = load_figures("traffic")["by_kind_db"]
@@ -206,6 +232,7 @@ def rewrite_pages() -> None:
     for block in blocks:
         rewrite_block(ROOT / "docs" / "validation.md", block.__name__.strip("_"), block())
     rewrite_block(ROOT / "docs" / "traffic.md", "traffic", results(load_figures("traffic")))
+    rewrite_block(ROOT / "docs" / "addresses.md", "addresses", _addresses())
     rewrite_block(ROOT / "models" / "README.md", "training", _training())
     rewrite_block(ROOT / "models" / "README.md", "indicators", _other_indicators())
     rewrite_block(ROOT / "README.md", "headlines", _headlines())

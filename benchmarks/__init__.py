@@ -1,0 +1,1 @@
+"""How fast Quietside is, measured through its own command and service."""

@@ -1,0 +1,30 @@
+"""Measure the speed, print it, and rewrite the tables of docs/performance.md. Keep the machine otherwise idle."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import batches, page, serving
+from benchmarks.bench import Bench
+from training.arguments import parser_for
+from training.manual import FIGURES_DIR, ROOT, load_figures, rewrite_block, rounded, save_figures
+from training.validation.study import Study
+
+_BENCHMARKS = {
+    measure.__name__: measure
+    for measure in (
+        *(batches.starts, batches.engines, batches.stages, batches.workers, batches.city, batches.scattered),
+        *(serving.queries, serving.cohort),
+    )
+}
+
+parser = parser_for("benchmarks", __doc__)
+parser.add_argument("--only", nargs="*", choices=_BENCHMARKS, default=_BENCHMARKS, help="keep the rest as stored")
+arguments = parser.parse_args()
+figures = load_figures("performance") if (FIGURES_DIR / "performance.json").exists() else {}
+for name in arguments.only:
+    with TemporaryDirectory() as scratch:
+        figures[name] = rounded(_BENCHMARKS[name](Bench(Study(arguments.data, arguments.work), Path(scratch))), 4)
+    save_figures("performance", figures)
+for block in (page.speeds, page.profile):
+    rewrite_block(ROOT / "docs" / "performance.md", block.__name__, paragraphs := block(figures))
+    print(*paragraphs, sep="\n\n", end="\n\n")

@@ -1,0 +1,99 @@
+"""The speed of batches."""
+
+import cProfile
+import pstats
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.bench import Bench, homes_of, one_per_cell
+from quietside.exposure.conditions import EngineName
+from quietside.exposure.estimates import Options
+from quietside.exposure.estimator import Estimator
+from quietside.exposure.receivers import Receivers
+from quietside.osm.grid import cell_ids
+from quietside.settings import Settings
+
+_STAGES = {
+    "Surveying the paths to two façades": "survey_point",
+    "Glancing at every candidate": "glance_at",
+    "Features of the 48 hours": "describe_hours",
+    "Evaluating the trees": "predict_with",
+}
+
+
+def _in_process(bench: Bench, workers: int) -> Estimator:
+    estimator = Estimator(
+        Settings(data_dir=bench.study.work_dir, osm=[bench.aachen.path], offline=True, workers=workers)
+    )
+    estimator.estimate(_receivers(one_per_cell(bench.buildings)), Options())
+    return estimator
+
+
+def _receivers(homes: pd.DataFrame) -> Receivers:
+    return Receivers.at(homes.lon.to_numpy(), homes.lat.to_numpy())
+
+
+def city(bench: Bench) -> dict[str, Any]:
+    bench.estimate(one_per_cell(bench.buildings), [bench.aachen])
+    run = bench.estimate(bench.buildings, [bench.aachen])
+    answered = int((pd.read_csv(bench.scratch / "out.csv", usecols=["status"]).status == "ok").sum())
+    return {"rows": len(bench.buildings), "ok": answered, **run._asdict()}
+
+
+def workers(bench: Bench) -> dict[str, Any]:
+    receivers, seconds = _receivers(bench.buildings[:2000]), {}
+    for count in (1, 2):
+        estimator, started_s = _in_process(bench, count), time.perf_counter()
+        estimator.estimate(receivers, Options())
+        seconds[count] = time.perf_counter() - started_s
+    return {"homes": len(receivers), "ratio": seconds[1] / seconds[2]}
+
+
+def engines(bench: Bench) -> dict[str, Any]:
+    """Processor time on one worker. The homes share a cell, so that the surrogate gets them as one batch."""
+    homes, estimator = homes_of(bench.aachen), _in_process(bench, 1)
+    cells = cell_ids(homes.lon.to_numpy(), homes.lat.to_numpy())
+    receivers = _receivers(homes[cells == pd.Series(cells).mode()[0]][:12])
+
+    def seconds(engine: EngineName) -> float:
+        estimator.estimate(receivers.take(np.arange(1)), Options(engine))
+        started_s = time.process_time()
+        estimator.estimate(receivers, Options(engine))
+        return (time.process_time() - started_s) / len(receivers)
+
+    return {"homes": len(receivers), "surrogate_s": seconds("surrogate"), "physics_s": seconds("physics")}
+
+
+def stages(bench: Bench) -> dict[str, float]:
+    """Milliseconds a home, on one worker."""
+    receivers, estimator = _receivers(bench.buildings[:1000]), _in_process(bench, 1)
+    with cProfile.Profile() as profile:
+        estimator.estimate(receivers, Options())
+    report = pstats.Stats(profile).get_stats_profile()
+    seconds = {stage: report.func_profiles[function].cumtime for stage, function in _STAGES.items()}
+    seconds["Everything else"] = report.total_tt - sum(seconds.values())
+    return {stage: 1000 * spent_s / len(receivers) for stage, spent_s in seconds.items()}
+
+
+def starts(bench: Bench) -> dict[str, Any]:
+    """The compiled code is on disk; nothing else is."""
+    centre = pd.DataFrame({"lon": [6.0882463], "lat": [50.7794135]})
+    bench.estimate(centre, [bench.aachen])
+    return {
+        "cold_s": bench.estimate(centre, [bench.aachen], data_dir=bench.scratch / "empty").seconds,
+        "help_s": float(np.median([bench.run("--help").seconds for _ in range(7)])),
+    }
+
+
+def scattered(bench: Bench) -> dict[str, Any]:
+    """The extracts are imported, but no scene is cached."""
+    cities = bench.study.cities("train") + bench.study.cities("test")
+    homes = pd.concat(homes_of(one)[: -(-1000 // len(cities))] for one in cities)[:1000]
+    (data_dir := bench.scratch / "scattered" / "cache").mkdir(parents=True)
+    (data_dir / "maps").symlink_to((bench.study.work_dir / "cache" / "maps").absolute())
+    first, again = (bench.estimate(homes, cities, data_dir=data_dir.parent) for _ in range(2))
+    cells = len(set(cell_ids(homes.lon.to_numpy(), homes.lat.to_numpy())))
+    return {"homes": len(homes), "cells": cells, "cold": first._asdict(), "warm": again._asdict()}
