@@ -35,6 +35,7 @@ class ModelCard(BaseModel):
     limits: list[str]
     training: dict[str, Any] = Field(description="What the surrogate was trained on.")
     maps: list[MapUsed]
+    offline: bool = Field(description="If false, places outside the maps are downloaded.")
     attribution: str
 
 
@@ -61,6 +62,7 @@ def get_model(request: Request) -> ModelCard:
         " simulated at 125 ms; LightGBM surrogates of that simulator.",
         limits=list(LIMITS),
         training=load_trees().manifest["training"],
+        offline=estimator.settings.offline,
         **describe_maps(estimator.atlas().extracts()),
     )
 

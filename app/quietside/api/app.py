@@ -6,9 +6,8 @@ from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import RedirectResponse
 
-from quietside.api import about, exposure, jobs
+from quietside.api import about, exposure, jobs, pages, scenarios, views
 from quietside.api.guards import BodyLimit, Gate, PrivateLog, require_access
 from quietside.api.problems import documented, handle_errors
 from quietside.exposure.estimator import Estimator
@@ -37,6 +36,7 @@ def create_app(estimator: Estimator) -> FastAPI:
         summary=_SUMMARY,
         description=f"{' '.join(LIMITS)}\n\nMap data {CREDIT}.",
         version=version("quietside"),
+        docs_url=None,
         redoc_url=None,
         lifespan=running_jobs,
         generate_unique_id_function=lambda route: route.name,
@@ -45,10 +45,10 @@ def create_app(estimator: Estimator) -> FastAPI:
     app.state.quick = Gate(settings.workers + 2, WAITING_POINTS)
     app.state.slow = Gate(2, WAITING_LISTS)
     app.state.files = Gate(2, WAITING_LISTS)
-    for router in (exposure.router, jobs.router, about.router):
+    for router in (exposure.router, jobs.router, views.router, scenarios.router, about.router):
         app.include_router(router, dependencies=[Depends(require_access)], responses=documented(401, 403))
     app.include_router(about.open_router)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    pages.add_pages(app)
     handle_errors(app)
     app.add_middleware(BodyLimit)
     app.add_middleware(PrivateLog)

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Request, Response
-from pydantic_core import to_json
 
-from quietside.api.features import MEDIA_TYPE, FeatureCollection, SingleFeature, to_features
+from quietside.api.features import FeatureCollection, GeoJSONResponse, SingleFeature, to_features
 from quietside.api.problems import documented
 from quietside.api.requests import MAX_RECEIVERS, Choices, Home, Homes, PointQuery, to_receivers
 from quietside.errors import LimitError
+from quietside.exposure.columns import hourly_values, result_values
 from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.provenance import provenance
@@ -17,21 +17,12 @@ from quietside.exposure.provenance import provenance
 router = APIRouter(tags=["exposure"], responses=documented(413, 422, 429, 503))
 
 
-class GeoJSONResponse(Response):
-    """JSON in which NaN becomes null."""
-
-    media_type = MEDIA_TYPE
-
-    def render(self, content: Any) -> bytes:
-        return to_json(content, inf_nan_mode="null")
-
-
 def _answer(estimator: Estimator, homes: list[Home], options: Options) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     atlas = estimator.atlas()
     estimates = estimator.estimate(to_receivers(homes), options, atlas=atlas)
     about = provenance(options, atlas)
-    given = [home.model_dump(exclude_unset=True) | {"id": None if home.id is None else str(home.id)} for home in homes]
-    return list(to_features(given, estimates, options, about["model_version"])), about
+    values, given = result_values(estimates, options, about["model_version"]), [home.as_given() for home in homes]
+    return list(to_features(given, estimates, options, values, hours=hourly_values(estimates))), about
 
 
 @router.get("/v1/exposure", response_model=SingleFeature, response_class=GeoJSONResponse, summary="One home")

@@ -1,12 +1,15 @@
 """Estimates as GeoJSON, and the schemas that describe it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
+from fastapi import Response
 from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic_core import to_json
 
-from quietside.exposure.columns import LEADING, TRAILING, hourly_values, indicator_columns, result_values
+from quietside.arrays import Floats
+from quietside.exposure.columns import LEADING, TRAILING, indicator_columns
 from quietside.exposure.estimates import Estimates, Options, Status
 from quietside.indicators.catalogue import HOURLY, HOURLY_NAMES, Indicator
 from quietside.tables.joining import names_beside
@@ -65,10 +68,13 @@ class Explanation(BaseModel):
     )
 
 
-def _properties(name: str, options: Options, suffixes: Sequence[str]) -> type[BaseModel]:
+def typed_fields(columns: Iterable[Indicator]) -> dict[str, Any]:
     kinds = {"row": int, "status": Status, "model_version": str}
-    columns = (*LEADING, *indicator_columns(options.facades), *TRAILING)
-    fields = {one.name: _field(one, kinds.get(one.name, float | None if one.unit else str | None)) for one in columns}
+    return {one.name: _field(one, kinds.get(one.name, float | None if one.unit else str | None)) for one in columns}
+
+
+def _properties(name: str, options: Options, suffixes: Sequence[str]) -> type[BaseModel]:
+    fields = typed_fields((*LEADING, *indicator_columns(options.facades), *TRAILING))
     facades = create_model(f"{name}Places", **dict.fromkeys(options.facades, (Facade, ...)))  # type: ignore[call-overload]
     fields |= {"id": (str | None, ...), "facades": (facades | None, ...)}
     fields |= {f"explanation{suffix}": (Explanation | None, None) for suffix in suffixes}
@@ -95,6 +101,15 @@ class Feature(BaseModel):
     properties: DwellingProperties | PointProperties  # type: ignore[valid-type]
 
 
+class GeoJSONResponse(Response):
+    """JSON in which NaN becomes null."""
+
+    media_type = MEDIA_TYPE
+
+    def render(self, content: Any) -> bytes:
+        return to_json(content, inf_nan_mode="null")
+
+
 class MapUsed(BaseModel):
     """A loaded extract."""
 
@@ -102,6 +117,7 @@ class MapUsed(BaseModel):
     checksum: str = Field(description="The start of the file's SHA-256.")
     osm_date: str | None
     problems: dict[str, int] = Field(description="Broken or cut objects, by kind.")
+    bbox: list[float] | None = Field(description="West, south, east and north of what it covers.")
 
 
 class Metadata(BaseModel):
@@ -131,12 +147,10 @@ class FeatureCollection(BaseModel):
 
 
 def to_features(
-    given: Sequence[dict[str, Any]], estimates: Estimates, options: Options, version: str
+    given: Sequence[dict[str, Any]], estimates: Estimates, options: Options, values: dict[str, Any], **hours: Floats
 ) -> Iterator[dict[str, Any]]:
-    """Each receiver's own members, then its results. NaN stands for null."""
-    values = result_values(estimates, options, version)
+    """Each receiver's own members, then its `values`, and `hours` under their names. NaN stands for null."""
     rows = zip(*(column.tolist() for column in values.values()), strict=True)
-    hours = np.swapaxes(hourly_values(estimates), -1, -2)
     for index, (own, row) in enumerate(zip(given, rows, strict=True)):
         ours = dict(zip(values, row, strict=True)) | {"facades": None}
         if ours["status"] == "ok":
@@ -145,10 +159,13 @@ def to_features(
                     "lon": round(lon, 7),
                     "lat": round(lat, 7),
                     "height_m": round(height_m, 2),
-                    "hours": dict(zip(HOURLY_NAMES, day.tolist(), strict=True)) if options.keep_hours else None,
                 }
-                for facade, (lon, lat, height_m), day in zip(
-                    options.facades, estimates.position[index].tolist(), hours[index], strict=True
+                | {
+                    name: dict(zip(HOURLY_NAMES, days[index, side].T.tolist(), strict=True)) if days.size else None
+                    for name, days in hours.items()
+                }
+                for side, (facade, (lon, lat, height_m)) in enumerate(
+                    zip(options.facades, estimates.position[index].tolist(), strict=True)
                 )
             }
         location = estimates.location[index]

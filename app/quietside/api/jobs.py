@@ -16,7 +16,9 @@ from quietside.api.features import MEDIA_TYPE, Metadata
 from quietside.api.problems import documented
 from quietside.api.requests import Choices
 from quietside.errors import InputError
-from quietside.jobs.files import Table, admit, export, export_path
+from quietside.exposure.estimates import Status
+from quietside.jobs.files import Table, admit, export, export_path, overview
+from quietside.jobs.finished import OVERVIEW_FAILURES, OVERVIEW_HOMES
 from quietside.jobs.request import HOURLY_BY_DEFAULT_ROWS, JobRequest
 from quietside.jobs.store import Job, JobStatus, JobStore
 
@@ -81,6 +83,32 @@ class JobInfo(BaseModel):
     expires: datetime | None = Field(description="When its data will be deleted.")
     summary: Summary | None = None
     metadata: Metadata | None = Field(None, description="The settings and the map credit. Keep it with a CSV result.")
+
+
+class PlacedRow(BaseModel):
+    """A row that is ok."""
+
+    row: int
+    id: str | None
+    lon: float
+    lat: float
+    lden: float = Field(description="In dB(A), at the most exposed façade or at the point.")
+
+
+class FailedRow(BaseModel):
+    """A row that is not ok."""
+
+    row: int
+    id: str | None
+    status: Status
+    reason: str
+
+
+class Overview(BaseModel):
+    """Enough of a job's results for a map."""
+
+    homes: list[PlacedRow] = Field(description=f"About {OVERVIEW_HOMES:,} at most, evenly chosen.")
+    failed: list[FailedRow] = Field(description=f"The first {OVERVIEW_FAILURES}.")
 
 
 async def _store(request: Request) -> JobStore:
@@ -172,3 +200,10 @@ async def get_results(request: Request, job_id: JobId, store: Store, format: For
 async def get_hourly(request: Request, job_id: JobId, store: Store, format: Format = "csv") -> Response:
     """One row for each hour at each façade."""
     return await _download(request, store, job_id, "hourly", format)
+
+
+@router.get("/{id}/overview", responses=documented(404, 429), summary="A job at a glance")
+async def get_overview(request: Request, job_id: JobId, store: Store) -> Overview:
+    """Where its homes are, and which rows failed."""
+    job = await anyio.to_thread.run_sync(store.get, job_id)
+    return Overview(**await request.app.state.files.run_apart(overview, job, store.folder(job.id)))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from quietside.exposure.conditions import TRAFFIC_SCALES, EngineName, parse_conditions
+from quietside.exposure.conditions import TRAFFIC_SCALES, Conditions, EngineName, parse_conditions
 from quietside.exposure.estimates import Options
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers
 from quietside.osm.addresses.outcome import Address
@@ -21,13 +21,11 @@ _HEIGHT: dict[str, Any] = {"description": "Metres above the ground. The default 
 _FLOOR: dict[str, Any] = {"description": "0 is the ground floor. The height is then 1.5 + 3 x floor metres."}
 
 
-class Choices(BaseModel):
-    """How to answer. A name that is not known is refused, so that a misspelt one cannot go unnoticed."""
+class Circumstances(BaseModel):
+    """What to assume. A name that is not known is refused, so that a misspelt one cannot go unnoticed."""
 
     model_config = ConfigDict(extra="forbid")
 
-    engine: EngineName = Field("surrogate", description="The physics engine is the reference, and takes seconds.")
-    at_point: bool = Field(False, description="Evaluate the coordinates themselves, not a dwelling's façades.")
     window: str | float = Field(
         "open", description="The bedroom window: open (10 dB), tilted (16), closed (28), or a number of dB."
     )
@@ -35,12 +33,26 @@ class Choices(BaseModel):
     traffic_scale: float = Field(
         1.0, ge=TRAFFIC_SCALES[0], le=TRAFFIC_SCALES[1], description="A factor on all traffic, for another year."
     )
-    explain: bool = Field(False, description="Add the roads that are heard most, and what the surrogate's trees add.")
+
+    def conditions(self) -> Conditions:
+        return parse_conditions(self.window, self.periods, self.traffic_scale)
+
+
+class Listening(Circumstances):
+    """Where to listen, and for how much detail."""
+
+    at_point: bool = Field(False, description="Evaluate the coordinates themselves, not a dwelling's façades.")
     hourly: bool = Field(True, description="Give the 24 hours of each façade.")
 
+
+class Choices(Listening):
+    """How to answer."""
+
+    engine: EngineName = Field("surrogate", description="The physics engine is the reference, and takes seconds.")
+    explain: bool = Field(False, description="Add the roads that are heard most, and what the surrogate's trees add.")
+
     def options(self) -> Options:
-        conditions = parse_conditions(self.window, self.periods, self.traffic_scale)
-        return Options(self.engine, self.at_point, conditions, explain=self.explain, keep_hours=self.hourly)
+        return Options(self.engine, self.at_point, self.conditions(), explain=self.explain, keep_hours=self.hourly)
 
 
 class PointQuery(Choices):
@@ -80,6 +92,9 @@ class Home(BaseModel):
     town: str | None = Field(None, description="If it is not part of the address.")
     receiver_height_m: _RowNumber = Field(None, **_HEIGHT)
     receiver_floor: _RowNumber = Field(None, **_FLOOR)
+
+    def as_given(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True) | {"id": None if self.id is None else str(self.id)}
 
 
 class Homes(Choices):

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 from quietside.cli import options as shared
 from quietside.cli.outputs import refuse_overwriting
@@ -15,15 +15,13 @@ _REASONS_SHOWN = 5
 
 
 def estimate(
-    homes: Annotated[Path, Argument(metavar="IN", help="CSV, Excel, GeoJSON, GeoPackage, Shapefile or Parquet.")],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="OUT", help="A .csv, .xlsx, .parquet, .gpkg or .geojson file.")
-    ],
-    hourly: Annotated[Path | None, Option(metavar="FILE", help="Also write the 24 hours of each façade.")] = None,
+    homes: shared.Homes,
+    output: shared.Table,
+    hourly: shared.Hourly = None,
     engine: Annotated[
         shared.EngineChoice, Option(help="The physics engine is the reference, and takes seconds per home.")
     ] = shared.EngineChoice.SURROGATE,
-    at_point: Annotated[bool, Option("--at-point", help="Evaluate the coordinates themselves, not façades.")] = False,
+    at_point: shared.AtPoint = False,
     explain: Annotated[bool, Option("--explain", help="Add the roads that are heard most.")] = False,
     crs: shared.Crs = None,
     window: shared.Window = "open",

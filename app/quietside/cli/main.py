@@ -6,13 +6,17 @@ from typing import Annotated
 
 import typer
 
-from quietside.cli import estimate, osm, serve, traffic
+from quietside.cli import barrier, estimate, osm, scenario, serve, traffic
+from quietside.cli.map import draw_map
 from quietside.errors import QuietsideError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(estimate.estimate)
 app.command()(serve.serve)
 app.command()(traffic.traffic)
+app.command("map")(draw_map)
+app.command()(scenario.scenario)
+app.command()(barrier.barrier)
 app.add_typer(osm.app, name="osm")
 
 

@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 
 class EngineChoice(StrEnum):
@@ -16,6 +16,12 @@ class EngineChoice(StrEnum):
 
 _MAPS, _OWN = "Maps", "Your own data"
 
+Homes = Annotated[Path, Argument(metavar="IN", help="CSV, Excel, GeoJSON, GeoPackage, Shapefile or Parquet.")]
+Table = Annotated[
+    Path, Option("--output", "-o", metavar="OUT", help="A .csv, .xlsx, .parquet, .gpkg or .geojson file.")
+]
+Hourly = Annotated[Path | None, Option(metavar="FILE", help="Also write the 24 hours of each façade.")]
+AtPoint = Annotated[bool, Option("--at-point", help="Evaluate the coordinates themselves, not façades.")]
 Osm = Annotated[
     list[Path] | None,
     Option("--osm", metavar="FILE", help="An OSM extract for this run. Repeat it for more.", rich_help_panel=_MAPS),

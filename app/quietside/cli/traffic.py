@@ -1,10 +1,6 @@
 """`quietside traffic`."""
 
 import sys
-from pathlib import Path
-from typing import Annotated
-
-from typer import Option
 
 from quietside.cli import options as shared
 from quietside.cli.outputs import refuse_overwriting
@@ -12,9 +8,7 @@ from quietside.errors import ExtractError
 
 
 def traffic(
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="OUT", help="A .gpkg, .geojson, .parquet, .csv or .xlsx file.")
-    ],
+    output: shared.Table,
     crs: shared.Crs = None,
     workers: shared.Workers = None,
     osm: shared.Osm = None,

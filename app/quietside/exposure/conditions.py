@@ -59,10 +59,17 @@ class Conditions:
         """[hour, category]: the hour's flow over the daily flow of the scene."""
         return hourly_shares() * self.traffic_scale
 
+    def _weights(self, by_hour: Floats) -> Floats:
+        return (self.hour_shares() * by_hour[:, None]).T @ np.column_stack([1 - FAVOURABLE_BY_HOUR, FAVOURABLE_BY_HOUR])
+
     def lden_weights(self) -> Floats:
         """[category, condition]: what turns energies at a day's flow per hour into the energy of Lden."""
-        weighted = self.hour_shares() * 10 ** (self.periods.penalties_db() / 10)[:, None] / 24
-        return weighted.T @ np.column_stack([1 - FAVOURABLE_BY_HOUR, FAVOURABLE_BY_HOUR])
+        return self._weights(10 ** (self.periods.penalties_db() / 10)) / 24
+
+    def day_weights(self) -> Floats:
+        """The same for Lday."""
+        is_day = self.periods.by_hour(1.0, 0.0, 0.0)
+        return self._weights(is_day / is_day.sum())
 
 
 def parse_conditions(window: str | float, periods: str | Sequence[int], traffic_scale: float) -> Conditions:

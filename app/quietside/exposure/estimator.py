@@ -1,7 +1,7 @@
 """The one way from receivers to estimates, which the API, the command line and Python users all take."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +16,7 @@ from quietside.exposure.engine import Engine
 from quietside.exposure.estimates import Estimates, Options
 from quietside.exposure.homes import estimate_homes
 from quietside.exposure.physics import PhysicsEngine
+from quietside.exposure.place import Place
 from quietside.exposure.receivers import Receivers
 from quietside.exposure.scene_cache import SceneCache
 from quietside.exposure.surrogate.engine import SurrogateEngine
@@ -33,6 +34,8 @@ _REFUSALS_PER_TASK = 1000
 
 Part = tuple[Ints, Estimates]
 """Some rows of the receivers, and their estimates."""
+Fill = Callable[[MapSource, Place, Ints, Estimates], None]
+"""Fills in the blank estimates of some rows that share a scene."""
 
 
 class _Task(NamedTuple):
@@ -81,14 +84,16 @@ class Estimator:
         atlas.fetch(atlas.tiles_for(receivers.lon, receivers.lat), progress, hold_in)
         return receivers
 
-    def parts(self, atlas: Atlas, receivers: Receivers, options: Options) -> Iterator[Part]:
+    def parts(self, atlas: Atlas, receivers: Receivers, options: Options, fill: Fill | None = None) -> Iterator[Part]:
         """The estimates of prepared receivers, a few neighbours at a time, so that the caller need not hold them."""
+
+        def estimate(_: MapSource, place: Place, rows: Ints, estimates: Estimates) -> None:
+            estimate_homes(self.engines[options.engine], place, options, receivers.height_m[rows], estimates)
 
         def work(task: _Task) -> Part:
             if task.source:
                 place = self.scenes.place(task.source, task.cell, options.overrides)
-                engine = self.engines[options.engine]
-                estimate_homes(engine, place, options, receivers.height_m[task.rows], task.estimates)
+                (fill or estimate)(task.source, place, task.rows, task.estimates)
             return task.rows, task.estimates
 
         tasks = self._tasks(atlas, receivers, options)

@@ -27,11 +27,30 @@ def estimate_homes(
     engine: Engine[Any], place: Place, options: Options, wanted_height_m: Floats, estimates: Estimates
 ) -> None:
     """Fill in `estimates`, which has the receivers' `location` and `edge_m`."""
+    rows, sides = find_sides(engine, place, options, wanted_height_m, estimates)
+    describe_sides(engine, place, options, wanted_height_m, estimates, rows, sides)
+
+
+def find_sides(
+    engine: Engine[Any], place: Place, options: Options, wanted_height_m: Floats, estimates: Estimates
+) -> tuple[Ints, Answered]:
+    """The rows that can be answered, and the sound at their façades. The others are refused."""
     points = np.column_stack(place.cell.to_metres(*estimates.location.T))
-    find = _at_points if options.at_point else _at_facades
-    rows, sides = find(engine, place, options, points, wanted_height_m, estimates)
+    return (_at_points if options.at_point else _at_facades)(engine, place, options, points, wanted_height_m, estimates)
+
+
+def describe_sides(
+    engine: Engine[Any],
+    place: Place,
+    options: Options,
+    wanted_height_m: Floats,
+    estimates: Estimates,
+    rows: Ints,
+    sides: Answered,
+) -> None:
     if len(rows) == 0:
         return
+    points = np.column_stack(place.cell.to_metres(*estimates.location.T))
     distinct = {(heard.receiver, heard.lden_energy): heard for home in sides for heard in home}
     number = {key: index for index, key in enumerate(distinct)}
     spread = np.array([[number[heard.receiver, heard.lden_energy] for heard in home] for home in sides])

@@ -9,7 +9,8 @@ from quietside.acoustics.passby import FLOOR, STEP_S, simulate
 from quietside.acoustics.roads import A_GAINS, Roads
 from quietside.acoustics.tracing import FULL_EFFORT, position_seed, trace
 from quietside.acoustics.transfer import Transfer, section_energy, sum_paths
-from quietside.arrays import Floats
+from quietside.acoustics.world import World
+from quietside.arrays import Floats, Ints
 from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, Conditions
 from quietside.exposure.engine import Candidates, Engine, Heard, Sides
 from quietside.exposure.place import Place
@@ -47,6 +48,15 @@ def simulate_hours(
     return rows
 
 
+def trace_energy(
+    world: World, roads: Roads, receiver: Receiver, effort: Effort, weights: Floats, seed: int
+) -> tuple[Transfer, Ints, Floats]:
+    """The paths to a point, the sections that they come from, and each one's energy under `Conditions`' weights."""
+    transfer = sum_paths(trace(world, receiver, effort, seed), roads.section)
+    sections, by_band = section_energy(transfer, roads)
+    return transfer, sections, (by_band @ A_GAINS * weights).sum(axis=(1, 2))
+
+
 def _shortlist(home: Sequence[Receiver], levels_db: Floats) -> list[Receiver]:
     order = np.argsort(levels_db, kind="stable")
     return [
@@ -71,10 +81,8 @@ class PhysicsEngine(Engine[Transfer]):
         return position_seed(receiver) + (self._run << 48)
 
     def _hear(self, place: Place, receiver: Receiver, conditions: Conditions, effort: Effort) -> Heard[Transfer]:
-        world, roads = place.scene.world, place.scene.roads
-        transfer = sum_paths(trace(world, receiver, effort, self._seed(receiver)), roads.section)
-        sections, by_band = section_energy(transfer, roads)
-        energy = (by_band @ A_GAINS * conditions.lden_weights()).sum(axis=(1, 2))
+        world, roads, weights = place.scene.world, place.scene.roads, conditions.lden_weights()
+        transfer, sections, energy = trace_energy(world, roads, receiver, effort, weights, self._seed(receiver))
         return Heard(receiver, float(energy.sum()), sections, energy, _RAY_NOISE_DB, transfer)
 
     def glance(self, place: Place, receivers: Sequence[Receiver], conditions: Conditions) -> Floats:

@@ -16,12 +16,12 @@ _SPARSE_REACH_M = 250.0
 _SPARSE_LEAST_POINTS = 10
 
 
-def _could_be_lived_in(use: Texts, area_m2: Floats) -> Bools:
+def could_be_lived_in(use: Texts, area_m2: Floats) -> Bools:
     return (use != "outbuilding") & ~((use == "unknown") & (area_m2 < _SMALLEST_DWELLING_M2))
 
 
 def likely_dwellings(use: Texts, area_m2: Floats) -> Bools:
-    return _could_be_lived_in(use, area_m2) & (use != "other")
+    return could_be_lived_in(use, area_m2) & (use != "other")
 
 
 class Place:
@@ -34,7 +34,7 @@ class Place:
         use, area_m2 = scene.buildings.use, shapely.area(self.footprints)
         self._area_m2 = area_m2
         self.all_buildings = shapely.STRtree(self.footprints)
-        self._habitable = shapely.STRtree(np.where(_could_be_lived_in(use, area_m2), self.footprints, None))
+        self._habitable = shapely.STRtree(np.where(could_be_lived_in(use, area_m2), self.footprints, None))
         self.is_dwelling = likely_dwellings(use, area_m2)
         self._dwellings = shapely.STRtree(np.where(self.is_dwelling, self.footprints, None))
         self.other_building_ids = set(scene.buildings.id[use == "other"].tolist())

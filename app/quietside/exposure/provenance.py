@@ -20,7 +20,13 @@ LIMITS = (
 def describe_maps(extracts: list[Extract]) -> dict[str, Any]:
     return {
         "maps": [
-            {"name": one.name, "checksum": one.checksum, "osm_date": one.osm_date, "problems": one.problems}
+            {
+                "name": one.name,
+                "checksum": one.checksum,
+                "osm_date": one.osm_date,
+                "problems": one.problems,
+                "bbox": None if one.coverage.is_empty else [round(side, 4) for side in one.coverage.bounds],
+            }
             for one in extracts
         ],
         "attribution": CREDIT,

@@ -33,9 +33,9 @@ class Receivers:
     """None for a row with coordinates. Else its `Address` and, once that has been looked up, its `Outcome`."""
 
     @classmethod
-    def at(cls, lon: Floats, lat: Floats) -> "Receivers":
-        """Places that are known to be valid, at the default height."""
-        return cls(lon, lat, np.full(len(lon), np.nan), np.full(len(lon), None), np.full(len(lon), None))
+    def at(cls, lon: Floats, lat: Floats, height_m: float = np.nan) -> "Receivers":
+        """Places that are known to be valid."""
+        return cls(lon, lat, np.full(len(lon), height_m), np.full(len(lon), None), np.full(len(lon), None))
 
     def __len__(self) -> int:
         return len(self.lon)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from quietside.errors import InputError, NotReadyError
 from quietside.indicators.dwelling import HOURS
@@ -37,10 +37,14 @@ def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobReq
     return request, len(frame)
 
 
-def export_path(job: Job, folder: Path, table: Table, suffix: str) -> Path:
+def _check_successful(job: Job) -> None:
     if job.status != "successful":
         why = f": {job.message}" if job.status == "failed" else "."
         raise NotReadyError(f"The job has no results, as it is {job.status}{why}")
+
+
+def export_path(job: Job, folder: Path, table: Table, suffix: str) -> Path:
+    _check_successful(job)
     if table == "hourly" and not job.request.hourly:
         raise NotReadyError(
             f"This job kept no hours. Over {HOURLY_BY_DEFAULT_ROWS:,} rows they are kept only with hourly=true."
@@ -48,12 +52,20 @@ def export_path(job: Job, folder: Path, table: Table, suffix: str) -> Path:
     return folder / f"export-{table}.{suffix}"
 
 
+def _finished(job: Job, folder: Path) -> FinishedBatch:
+    options, about = job.request.options(), (job.outcome or {})["metadata"]
+    return FinishedBatch(job.request.table(folder), Batch(folder, options).results, options, about)
+
+
+def overview(job: Job, folder: Path) -> dict[str, Any]:
+    _check_successful(job)
+    return _finished(job, folder).overview()
+
+
 def export(job: Job, path: Path, table: Table) -> None:
     """Write a successful job's table into its folder, where it stays for later requests."""
-    folder, options = path.parent, job.request.options()
-    check_writable(path, job.rows * (len(options.facades) * HOURS if table == "hourly" else 1))
-    about = (job.outcome or {})["metadata"]
-    batch = FinishedBatch(job.request.table(folder), Batch(folder, options).results, options, about)
+    check_writable(path, job.rows * (len(job.request.options().facades) * HOURS if table == "hourly" else 1))
+    batch = _finished(job, path.parent)
     if table == "hourly":
         batch.write_hours(path)
     else:

@@ -6,17 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from quietside.exposure.columns import HOURLY_COLUMNS, result_columns
 from quietside.exposure.estimates import Estimates, Options
+from quietside.indicators.catalogue import DWELLING_NAMES
 from quietside.jobs.results import ResultStore
-from quietside.tables import write_table
-from quietside.tables.results import dictionary, hourly_table, result_table
+from quietside.tables import find_ids, write_table
+from quietside.tables.results import dictionary, holds_geometry, hourly_table, result_table
+
+OVERVIEW_HOMES = 20_000
+OVERVIEW_FAILURES = 500
 
 _ROWS_AT_A_TIME = 20_000
 _DAYS_AT_A_TIME = 1_000
-_SPATIAL = (".gpkg", ".geojson", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class FinishedBatch:
             yield start + 1, rows, self.store.read(start, start + len(rows), hours=hours)
 
     def write(self, path: Path) -> None:
-        version, spatial = self.about["model_version"], path.suffix.lower() in _SPATIAL
+        version, spatial = self.about["model_version"], holds_geometry(path)
         tables = (
             result_table(rows, estimates, self.options, version, first_row, spatial=spatial)
             for first_row, rows, estimates in self._chunks(_ROWS_AT_A_TIME)
@@ -45,6 +49,19 @@ class FinishedBatch:
         chunks = self._chunks(_DAYS_AT_A_TIME, hours=True)
         tables = (hourly_table(rows, estimates, self.options, first_row) for first_row, rows, estimates in chunks)
         write_table(tables, path, metadata=self.about, dictionary=dictionary(HOURLY_COLUMNS))
+
+    def overview(self) -> dict[str, Any]:
+        """Enough for a map: evenly chosen answered rows, and the first rows that failed."""
+        every, homes, failed = -(-len(self.frame) // OVERVIEW_HOMES), [], []
+        for first_row, rows, estimates in self._chunks(_ROWS_AT_A_TIME):
+            lden_db = estimates.dwelling[:, 0, DWELLING_NAMES.index("lden")].astype(float).round(1)
+            table = pd.DataFrame({"row": first_row + np.arange(len(rows)), "id": find_ids(rows).to_numpy()})
+            table = table.astype({"id": object}).replace({np.nan: None})
+            placed = table.assign(lon=estimates.location[:, 0], lat=estimates.location[:, 1], lden=lden_db)
+            homes += placed[estimates.status == "ok"][::every].to_dict("records")
+            refused = table.assign(status=estimates.status, reason=estimates.reason)[estimates.status != "ok"]
+            failed += refused[: OVERVIEW_FAILURES - len(failed)].to_dict("records")
+        return {"homes": homes, "failed": failed}
 
     def tally(self) -> dict[str, Counter[str]]:
         """How many rows have each status, each reason and each flag."""

@@ -46,7 +46,7 @@ class Atlas:
     def extracts(self) -> list[Extract]:
         return list({extract.key: extract for tier in self._tiers for extract in tier}.values())
 
-    def _covered(self, lon: Floats, lat: Floats) -> Bools:
+    def covered(self, lon: Floats, lat: Floats) -> Bools:
         covered = np.zeros(len(lon), bool)
         for extract in self.extracts():
             covered |= extract.contains(lon, lat)
@@ -65,7 +65,7 @@ class Atlas:
         return source, edge_m
 
     def _looks_swapped(self, lon: Floats, lat: Floats, edge_m: Floats) -> Bools:
-        return (edge_m == 0) & self._covered(lat, lon)
+        return (edge_m == 0) & self.covered(lat, lon)
 
     def tiles_for(self, lon: Floats, lat: Floats) -> Iterator[Tile]:
         """What the places outside the extracts need."""

@@ -6,8 +6,8 @@ import httpx
 
 from quietside.errors import DownloadError
 from quietside.osm.library import split_name
+from quietside.outbound import describe_failure, web_client
 from quietside.progress import Progress
-from quietside.web import describe_failure, web_client
 
 
 def is_url(text: str) -> bool:

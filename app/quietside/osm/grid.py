@@ -12,6 +12,9 @@ import shapely
 
 from quietside.arrays import Floats, Ints
 
+Box = tuple[float, float, float, float]
+"""West, south, east and north."""
+
 ROW_DEGREES = 0.02
 ROWS = 9000
 METRES_PER_DEGREE = 111_320.0

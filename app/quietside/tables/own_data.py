@@ -29,6 +29,18 @@ def read_overrides(traffic: Source | None, buildings: Source | None, crs: str | 
     return Overrides(_read("traffic", traffic, _traffic, crs), _read("buildings", buildings, _buildings, crs))
 
 
+def read_shapes(what: str, path: Path, dimensions: int, crs: str | None) -> Objects:
+    """The single lines (1 dimension) or polygons (2) of a layer, in degrees."""
+
+    def parse(_: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.DataFrame:
+        wrong = (shapely.get_dimensions(shapes) != dimensions) | ~shapely.is_valid(shapes)
+        problems.note(wrong, f"The geometry must be a valid {'line' if dimensions == 1 else 'polygon'}.")
+        return pd.DataFrame({"geometry": shapes})
+
+    layer: pd.DataFrame = _read(what, path, parse, crs)
+    return shapely.get_parts(layer.geometry.to_numpy())
+
+
 def _read(
     what: str, source: Source | None, parse: Callable[[pd.DataFrame, Objects, Problems], pd.DataFrame], crs: str | None
 ) -> pd.DataFrame | None:

@@ -1,12 +1,15 @@
 """Estimates as tables."""
 
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
+from quietside.arrays import Floats
 from quietside.exposure.columns import hourly_values, result_values
 from quietside.exposure.estimates import Estimates, Options
 from quietside.indicators.catalogue import HOURLY_NAMES, Indicator
@@ -16,16 +19,23 @@ from quietside.tables.receivers import find_ids
 from quietside.tables.systems import WGS84
 
 
+def holds_geometry(path: Path) -> bool:
+    return path.suffix.lower() in (".gpkg", ".geojson", ".parquet")
+
+
 def result_table(
     frame: pd.DataFrame, estimates: Estimates, options: Options, version: str, first_row: int = 1, *, spatial: bool
 ) -> pd.DataFrame:
     """The user's rows with their results. If `spatial` or without coordinate columns, with each receiver's point."""
-    values = result_values(estimates, options, version, first_row)
+    return table_of(frame, result_values(estimates, options, version, first_row), estimates.location, spatial=spatial)
+
+
+def table_of(frame: pd.DataFrame, values: dict[str, Any], location: Floats, *, spatial: bool) -> pd.DataFrame:
     texts = [name for name, column in values.items() if column.dtype == object and not name.startswith("explanation")]
     result = pd.DataFrame(values).astype(dict.fromkeys(texts, "str"))
     by_address = location_columns(list(map(str, frame.columns)), projected=True) is None
     if spatial or by_address or isinstance(frame, gpd.GeoDataFrame):
-        points = np.where(np.isnan(estimates.location[:, 0]), None, shapely.points(estimates.location))
+        points = np.where(np.isnan(location[:, 0]), None, shapely.points(location))
         result = gpd.GeoDataFrame(result, geometry=points, crs=WGS84)
     return join_result(frame, result)
 

@@ -13,8 +13,8 @@ from quietside.osm.addresses.numbers import number_key
 from quietside.osm.addresses.outcome import Address, Found, Outcome, Refused
 from quietside.osm.addresses.parsing import readings, without_flats
 from quietside.osm.addresses.spelling import POSTCODE, name_key, plain, street_key, town_key
-from quietside.osm.overpass.tiles import Box
-from quietside.web import describe_failure, web_client
+from quietside.osm.grid import Box
+from quietside.outbound import describe_failure, web_client
 
 PUBLIC_URL = "https://nominatim.openstreetmap.org"
 

@@ -11,7 +11,7 @@ import osmium
 
 from quietside.errors import DownloadError
 from quietside.osm.overpass.tiles import SERVER_SECONDS
-from quietside.web import describe_failure, web_client
+from quietside.outbound import describe_failure, web_client
 
 ATTEMPTS = 3
 REST_AFTER_REFUSAL_S = 30.0

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from quietside.osm import tags
-from quietside.osm.grid import Cell
+from quietside.osm.grid import Box, Cell
 from quietside.osm.layers import ROADS, SIGNALS, Layer
 
 Kind = Literal["streets", "surroundings"]
-Box = tuple[float, float, float, float]
 
 HALO_M: dict[Kind, float] = {"streets": 5000.0, "surroundings": 2600.0}
 """How far from its cell a scene reads each kind."""

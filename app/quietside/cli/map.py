@@ -1,0 +1,87 @@
+"""`quietside map`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from quietside.cli import options as shared
+from quietside.cli.outputs import refuse_overwriting
+from quietside.errors import ExtractError, OutputError
+
+_WIDEST_KM = 50.0
+
+
+def draw_map(
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="OUT", help="A .tif of the ground, or a .gpkg of every building's façades."),
+    ],
+    bbox: Annotated[
+        str | None, Option(metavar="W,S,E,N", help="In degrees.", show_default="all of the one loaded extract")
+    ] = None,
+    indicator: Annotated[str, Option(metavar="NAME", help="What the .tif and the picture show.")] = "lden",
+    hour: Annotated[int | None, Option(min=0, max=23, metavar="H", help="For an hourly indicator.")] = None,
+    resolution: Annotated[float, Option(min=1, max=1000, metavar="M", help="The width of a pixel.")] = 10.0,
+    height: Annotated[float, Option(min=0.5, max=300, metavar="M", help="Above the ground.")] = 4.0,
+    crs: shared.Crs = None,
+    window: shared.Window = "open",
+    periods: shared.Periods = "7,19,23",
+    workers: shared.Workers = None,
+    osm: shared.Osm = None,
+    sample: shared.Sample = None,
+    offline: shared.Offline = None,
+    traffic: shared.Traffic = None,
+    buildings: shared.Buildings = None,
+    traffic_scale: shared.TrafficScale = 1.0,
+) -> None:
+    """Write a noise map, and a PNG of it beside it."""
+    from quietside.exposure.conditions import parse_conditions
+    from quietside.exposure.estimates import Options
+    from quietside.exposure.estimator import Estimator
+    from quietside.exposure.provenance import provenance
+    from quietside.maps import layers
+    from quietside.maps.pictures import Picture
+    from quietside.maps.view import check_width, parse_box
+    from quietside.progress import terminal_progress
+    from quietside.settings import load_settings
+    from quietside.tables import check_writable, write_table
+    from quietside.tables.own_data import read_overrides
+    from quietside.tables.results import dictionary
+
+    settings = load_settings(osm=osm or None, sample=sample, offline=offline, workers=workers)
+    shown, png, is_raster = layers.find_indicator(indicator, hour), output.with_suffix(".png"), _is_raster(output)
+    refuse_overwriting([output], [traffic, buildings])
+    check_writable(output.with_suffix(".gpkg") if is_raster else output)
+    conditions, overrides = parse_conditions(window, periods, traffic_scale), read_overrides(traffic, buildings, crs)
+    options = Options("surrogate", is_raster, conditions, overrides, keep_hours=hour is not None)
+    when = "" if hour is None else f", {hour:02}:00 to {hour + 1:02}:00"
+    with terminal_progress() as progress:
+        estimator = Estimator(settings, progress)
+        atlas = estimator.atlas()
+        if not bbox and len(atlas.extracts()) != 1:
+            raise ExtractError("Say where with --bbox west,south,east,north, or load exactly one extract.")
+        box = parse_box(bbox or ",".join(map(str, atlas.extracts()[0].coverage.bounds)))
+        check_width(box, _WIDEST_KM)
+        about = provenance(options, atlas) | {"map": {"bbox": box, "height_m": height, "hour": hour}}
+        if is_raster:
+            raster = layers.ground_raster(estimator, atlas, box, (resolution, height), (shown, hour), options, progress)
+            layers.write_geotiff(raster, output, shown, about)
+            picture = Picture(atlas, box, [f"{height:g} m above the ground{when}"])
+            picture.draw_raster(raster, shown)
+        else:
+            points, places, values = layers.facade_layer(
+                estimator, atlas, box, height, (shown, hour), options, progress
+            )
+            write_table(points, output, metadata=about, dictionary=dictionary(layers.FACADE_COLUMNS))
+            picture = Picture(atlas, box, [f"The {facade} exposed façade{when}" for facade in options.facades])
+            picture.draw_points(places, values, shown, width_m=6.0)
+        picture.save(png)
+    print(f"Wrote {output} and {png}.", file=sys.stderr)
+
+
+def _is_raster(output: Path) -> bool:
+    if output.suffix.lower() not in (".tif", ".tiff", ".gpkg", ".geojson", ".parquet"):
+        raise OutputError("A map is written as .tif, or its façades as .gpkg, .geojson or .parquet. The PNG comes too.")
+    return output.suffix.lower().startswith(".tif")

@@ -1,0 +1,1 @@
+"""The buildings and the ground of an area, as layers and pictures."""

@@ -1,0 +1,92 @@
+// One home: its façades on the map, and its indicators in words.
+import { get, post } from "./api.js";
+import { dayChart } from "./chart.js";
+import { SIDES, byId, html, note, table } from "./dom.js";
+import { map, redraw } from "./map.js";
+
+const WHO_DB = { lden: 53, lnight: 45 };
+const EVENT_LEVELS = [55, 60, 65, 70, 75, 80];
+const AGES = ["0_3", "3_6", "6_12", "12_18"];
+
+const marks = L.layerGroup().addTo(map);
+let asking = new AbortController();
+let catalogue = null;
+
+const sum = (values) => values.reduce((total, value) => total + value);
+const bySide = (cells) => Object.entries(SIDES).map(([side, name]) => [name, ...cells(side)]);
+
+function card(home, side) {
+  const level = (name, label, kind) => {
+    const [value, low, high] = ["", "_lo", "_hi"].map((end) => home[`${name}_${side}${end}`]);
+    const verdict = value > WHO_DB[name] ? "▲ Above" : "▽ Within";
+    return [
+      html("p", { class: kind }, html("b", {}, value.toFixed(0)), ` dB ${label}`),
+      note(`likely ${low.toFixed(0)} to ${high.toFixed(0)}`),
+      note(`${verdict} WHO's ${WHO_DB[name]} dB`),
+    ];
+  };
+  return html("div", { class: `card ${side}` }, html("h3", {}, SIDES[side]), level("lden", "Lden", ""), level("lnight", "Lnight", "night"));
+}
+
+function describe(home, flags) {
+  const [road] = home.explanation_most.roads;
+  const events = (side) => EVENT_LEVELS.map((level) => Math.round(sum(home.facades[side].hours[`en${level}`])).toLocaleString("en"));
+  return [
+    html("h2", {}, home.matched_address ?? (road?.name ? `A home within earshot of ${road.name}` : "This home")),
+    html("div", { class: "cards" }, Object.keys(SIDES).map((side) => card(home, side))),
+    note("Lden is the day's average, with evening and night weighted up; Lnight covers 23:00 to 7:00. The range is the"
+      + " 90 % model interval. WHO's guideline values are meant for the loud side."),
+    ...home.flags.split(";").filter(Boolean).map((flag) => html("p", { class: "flag" }, flags[flag])),
+    ...(home.match && home.match !== "exact" ? [html("p", { class: "flag" }, `The address is no exact match (${home.match}).`)] : []),
+    html("h3", {}, "Hour by hour"),
+    note("Solid: the average level (LAeq). Dashed: the level exceeded half of the time (LA50). In dB(A)."),
+    dayChart(home.facades),
+    html("h3", {}, "Noise events a day"),
+    note("How often the sound rises above a level. Where it never falls below that level, there are few events."),
+    table(["Above, dB", ...EVENT_LEVELS.map(String)], bySide(events)),
+    html("h3", {}, "Children's sleep (SDI)"),
+    note("How much traffic disturbs a night's sleep behind an open window, from 0 (not at all) to about 1."),
+    table(["Age", ...AGES.map((age) => age.replace("_", "–"))], bySide((side) => AGES.map((age) => home[`sdi_${age}_${side}`].toFixed(2)))),
+    html("h3", {}, `Absence of restorative periods (ARP): ${home.arp.toFixed(1)} dB`),
+    note("How far the quiet side's usual level is above 50 dB from 16:00 to 21:00. At 0 there is a calm place to recover."),
+    html("h3", {}, "Roads heard most on the loud side"),
+    table(["Road", "Vehicles a day", "Share"], home.explanation_most.roads.slice(0, 3).map((one) =>
+      [one.name ?? one.highway, one.aadt.toLocaleString("en"), `${Math.round(100 * one.share)} %`])),
+    note(`Traffic is estimated from the street network. Model ${home.model_version}.`),
+  ];
+}
+
+function mark(home) {
+  const upper = home.facades.most.lat >= home.facades.least.lat ? "most" : "least";
+  for (const [side, name] of Object.entries(SIDES)) {
+    const { lat, lon } = home.facades[side];
+    const label = html("span", {}, `${name} ${home[`lden_${side}`].toFixed(0)} dB`);
+    const [direction, offset] = side === upper ? ["top", [0, -6]] : ["bottom", [0, 6]];
+    L.marker([lat, lon], { icon: L.divIcon({ className: `facade ${side}`, iconSize: [16, 16] }), interactive: false, keyboard: false })
+      .bindTooltip(label, { permanent: true, className: side, direction, offset })
+      .addTo(marks);
+  }
+}
+
+// Returns the home's coordinates, or throws why there is no answer.
+export async function showHome(receiver, { move }) {
+  asking.abort();
+  const { signal } = (asking = new AbortController());
+  marks.clearLayers();
+  byId("home").replaceChildren(note("Listening… The first home in an area takes longer."));
+  try {
+    catalogue ??= await get("indicators", signal);
+    const [{ properties: home, geometry }] = (await post("exposure", { receivers: [receiver], explain: true }, signal)).features;
+    if (home.status === "no_building") throw new Error("There is no home here. Click on a building.");
+    if (home.status !== "ok") throw new Error(home.reason);
+    const [lon, lat] = geometry.coordinates;
+    byId("home").replaceChildren(...describe(home, catalogue.flags));
+    if (move) map.setView([lat, lon], Math.max(map.getZoom(), 18), { animate: false });
+    else if (home.edge_m === null) redraw();
+    mark(home);
+    return { lat, lon };
+  } catch (error) {
+    if (!signal.aborted) byId("home").replaceChildren();
+    throw error;
+  }
+}
