@@ -8,6 +8,7 @@ import pytest
 import shapely
 from hypothesis import settings
 
+import quietside
 from quietside.bundled import SAMPLE_EXTRACTS
 from quietside.osm.grid import Cell
 from quietside.osm.layers import BUILDINGS
@@ -62,3 +63,22 @@ def kotka_homes(kotka, data_dir):
     lon, lat = np.round(cell.to_degrees(*shapely.get_coordinates(points).T), 7)
     homes = pd.DataFrame({"lat": lat, "lon": lon})[extract.edge_m(cell, lon, lat) > 300].sample(frac=1, random_state=0)
     return homes.reset_index(drop=True).assign(id=[f"{row:05}" for row in range(len(homes))])[["id", "lat", "lon"]]
+
+
+@pytest.fixture
+def street(sketch):
+    """A main road along y = 0, and a terrace 10 m deep beside it whose middle house is way/3."""
+    street = sketch().way((-800, 0), (800, 0), highway="primary", maxspeed=50, name="High Street")
+    for west, east in ((-60, -4), (-4, 4), (4, 60)):
+        street.box(west, 10, east - west, 10, building="house", height=9)
+    return street.framed()
+
+
+@pytest.fixture
+def estimate(data_dir):
+    def run(sketch, *points, columns=None, **options):
+        lon, lat = sketch.cell.to_degrees(*np.array(points, float).T)
+        homes = pd.DataFrame({"lat": lat, "lon": lon, **(columns or {})})
+        return quietside.estimate(homes, osm=sketch.write(), progress=False, **options)
+
+    return run

@@ -122,7 +122,7 @@ def _facade_points(estimates: Estimates, options: Options, version: str) -> gpd.
         table = table.assign(facade=facade, height_m=estimates.position[:, side, 2], arp=table.arp if side else np.nan)
         points = shapely.points(estimates.position[:, side, :2].round(7))
         sides.append(gpd.GeoDataFrame(table[[column.name for column in FACADE_COLUMNS]], geometry=points, crs=WGS84))
-    texts = [column.name for column in FACADE_COLUMNS if not column.unit and values.dtypes.get(column.name) != float]
+    texts = ["building_id", "flags", "facade", "model_version", "osm_date"]
     both = pd.concat(side[estimates.status == "ok"] for side in sides).sort_index(kind="stable")
     return both.astype(dict.fromkeys(texts, "str")).reset_index(drop=True)
 

@@ -1,6 +1,9 @@
-"""How much a barrier's height and absorption matter, after "Application of Artificial Neural Networks for Noise
-Barrier Optimization" (its sections 2.4 and 2.5).
-"""  # noqa: D205
+"""How much a barrier's height and absorption matter.
+
+After sections 2.4 and 2.5 of "Application of Artificial Neural Networks for Noise Barrier Optimization".
+"""
+
+from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -48,7 +51,7 @@ def network_effects(terms: Floats, response: Floats) -> Floats:
     profile sweeps one input while the others stand together at each of their five quartiles.
     """
     target, random = _coded(response), np.random.default_rng(0)
-    count = sum((inputs + 1) * size for inputs, size in zip(_LAYERS, _LAYERS[1:], strict=False))
+    count = sum((inputs + 1) * size for inputs, size in pairwise(_LAYERS))
 
     def residuals(weights: Floats) -> Floats:
         return np.concatenate([_forward(weights, terms) - target, _WEIGHT_DECAY * weights])
