@@ -8,7 +8,7 @@ import quietside
 
 with TemporaryDirectory() as scratch:
     for engine in ("surrogate", "physics"):
-        homes = pd.DataFrame({"lat": [60.1686], "lon": [24.9407]})
+        homes = pd.DataFrame({"lat": [60.1679], "lon": [24.9466]})
         result = quietside.estimate(homes, sample=True, offline=True, engine=engine, data_dir=scratch)
         if result.status[0] != "ok":
             raise SystemExit(result.reason[0])

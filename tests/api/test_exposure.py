@@ -9,7 +9,7 @@ from quietside.api.features import FeatureCollection, SingleFeature
 from quietside.indicators.catalogue import DWELLING_NAMES, HOURLY_NAMES
 
 README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
-HOME = {"lat": 60.1686, "lon": 24.9407}
+HOME = {"lat": 60.1679, "lon": 24.9466}
 
 
 def test_the_readmes_request_is_answered_as_the_schema_says(service):
@@ -39,7 +39,7 @@ def test_a_bad_receiver_does_not_cost_the_others(service):
         {"address": "Bulevardi 12, 00120 Helsinki"},
         {"address": "Bulevardi 912, Helsinki"},
         {"lat": "north", "lon": 24.94},
-        {"lat": 24.9407, "lon": 60.1686},
+        {"lat": 24.9466, "lon": 60.1679},
         {"lat": 50.77, "lon": 6.09},
         {},
     ]

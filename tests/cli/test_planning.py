@@ -39,7 +39,7 @@ def test_the_facades_of_every_building(street, tmp_path):
     assert quietside("map", "--osm", street.write(), "-o", tmp_path / "homes.gpkg").returncode == 0
     facades = gpd.read_file(tmp_path / "homes.gpkg")
     assert facades.building_id.tolist() == [f"way/{way}" for way in (2, 2, 3, 3, 4, 4)]
-    assert CELL.project(facades.geometry).y.round().tolist() == [8, 22] * 3
+    assert shapely.get_y(CELL.project(facades.geometry.to_numpy())).round().tolist() == [8, 22] * 3
     assert (facades.lden_lo < facades.lden).all() and facades.arp.isna().tolist() == [True, False] * 3
 
 

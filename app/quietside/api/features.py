@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from fastapi import Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic_core import to_json
 
@@ -89,7 +89,7 @@ class Point(BaseModel):
     """The receiver as it was given, or the place of its address."""
 
     type: Literal["Point"]
-    coordinates: list[float] = Field(description="Longitude, then latitude.", examples=[[24.9407, 60.1686]])
+    coordinates: list[float] = Field(description="Longitude, then latitude.", examples=[[24.9466, 60.1679]])
 
 
 class Feature(BaseModel):
@@ -101,7 +101,7 @@ class Feature(BaseModel):
     properties: DwellingProperties | PointProperties  # type: ignore[valid-type]
 
 
-class GeoJSONResponse(Response):
+class GeoJSONResponse(JSONResponse):
     """JSON in which NaN becomes null."""
 
     media_type = MEDIA_TYPE

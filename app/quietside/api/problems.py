@@ -46,7 +46,7 @@ class Problem(BaseModel):
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """The `responses` of a route that can fail in these ways."""
-    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
@@ -64,6 +64,13 @@ def problem_of(error: QuietsideError) -> JSONResponse:
 
 
 def handle_errors(app: FastAPI) -> None:
+    def openapi() -> dict[str, Any]:
+        description = FastAPI.openapi(app)
+        description["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+        return description
+
+    app.openapi = openapi  # type: ignore[method-assign]
+
     @app.exception_handler(QuietsideError)
     async def ours(request: Request, error: QuietsideError) -> JSONResponse:
         return problem_of(error)

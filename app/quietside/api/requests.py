@@ -15,8 +15,8 @@ from quietside.tables.receivers import receivers_at
 
 MAX_RECEIVERS: dict[EngineName, int] = {"surrogate": 1000, "physics": 10}
 
-_LAT: dict[str, Any] = {"description": "Latitude in WGS 84 degrees.", "examples": [60.1686]}
-_LON: dict[str, Any] = {"description": "Longitude in WGS 84 degrees.", "examples": [24.9407]}
+_LAT: dict[str, Any] = {"description": "Latitude in WGS 84 degrees.", "examples": [60.1679]}
+_LON: dict[str, Any] = {"description": "Longitude in WGS 84 degrees.", "examples": [24.9466]}
 _HEIGHT: dict[str, Any] = {"description": "Metres above the ground. The default is 4."}
 _FLOOR: dict[str, Any] = {"description": "0 is the ground floor. The height is then 1.5 + 3 x floor metres."}
 
@@ -102,7 +102,7 @@ class Homes(Choices):
 
     receivers: list[Home] = Field(
         description=", ".join(f"At most {most:,} with the {engine} engine" for engine, most in MAX_RECEIVERS.items()),
-        examples=[[{"id": "007", "lat": 60.1686, "lon": 24.9407}]],
+        examples=[[{"id": "007", "lat": 60.1679, "lon": 24.9466}]],
     )
 
 

@@ -33,7 +33,7 @@ class Scenario(Listening):
     """Homes, and what changes around them."""
 
     receivers: list[Home] = Field(
-        description=f"At most {MAX_RECEIVERS['physics']}.", examples=[[{"id": "007", "lat": 60.1686, "lon": 24.9407}]]
+        description=f"At most {MAX_RECEIVERS['physics']}.", examples=[[{"id": "007", "lat": 60.1679, "lon": 24.9466}]]
     )
     changes: Changes
 

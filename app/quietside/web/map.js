@@ -107,7 +107,7 @@ export function startMap({ maps, offline }) {
   byId("tiles").onchange = ({ target }) => (target.checked ? tiles.addTo(map) : tiles.remove());
   map.on("moveend", redraw);
 
-  const boxes = maps.filter(({ bbox }) => bbox).map(({ name, bbox: [west, south, east, north] }) => {
+  const boxes = maps.filter(({ bbox }) => bbox).sort((one, other) => one.name.localeCompare(other.name)).map(({ name, bbox: [west, south, east, north] }) => {
     const box = L.latLngBounds([south, west], [north, east]);
     const label = L.tooltip({ permanent: true, direction: "center" }).setLatLng(box.getCenter()).setContent(html("span", {}, name));
     const area = L.layerGroup([L.rectangle(box, { color: "#0068a3", weight: 1, interactive: false }), label]);
