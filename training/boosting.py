@@ -32,7 +32,13 @@ class Examples(NamedTuple):
 def _size(target: Target) -> dict[str, Any]:
     """An hour's trees run 48 times as often as a point's, so they are kept few."""
     if target is LEVEL:
-        return {"num_iterations": 400, "num_leaves": 31, "learning_rate": 0.04, "feature_fraction": 0.4}
+        return {
+            "num_iterations": 500,
+            "num_leaves": 40,
+            "learning_rate": 0.04,
+            "feature_fraction": 0.4,
+            "min_data_in_leaf": 15,
+        }
     if target.table == "point":
         return {"num_iterations": 100, "num_leaves": 24, "learning_rate": 0.12}
     return {"num_iterations": 24, "num_leaves": 31, "learning_rate": 0.25, "feature_fraction": 0.8}

@@ -9,7 +9,14 @@ from quietside.acoustics.world import World
 from quietside.arrays import Floats
 from quietside.exposure.surrogate.completion import Hours, describe_hours, join_hours
 from quietside.exposure.surrogate.correction import correct
-from quietside.exposure.surrogate.survey import SURVEY_EFFORT, glance_at, prepare_traffic, summarise, survey_paths
+from quietside.exposure.surrogate.survey import (
+    SURVEY_EFFORT,
+    effort_in,
+    glance_at,
+    prepare_traffic,
+    summarise,
+    survey_paths,
+)
 from quietside.exposure.surrogate.trees import Predict
 from training.examples import Simulated
 
@@ -25,7 +32,7 @@ class PointRows(NamedTuple):
 
 
 def point_rows(world: World, receivers: list[Receiver], variants: list[Simulated]) -> PointRows:
-    paths = [survey_paths(world, receiver, SURVEY_EFFORT) for receiver in receivers]
+    paths = [survey_paths(world, receiver, effort_in(world, SURVEY_EFFORT)) for receiver in receivers]
     rows = []
     for variant in variants:
         traffic = prepare_traffic(world, variant.roads)
@@ -39,7 +46,7 @@ def hour_rows(
     world: World, receivers: list[Receiver], variants: list[Simulated], first_stage: Predict
 ) -> tuple[Hours, Floats]:
     """The features of every simulated hour, and its indicators."""
-    paths = [survey_paths(world, receiver, SURVEY_EFFORT) for receiver in receivers]
+    paths = [survey_paths(world, receiver, effort_in(world, SURVEY_EFFORT)) for receiver in receivers]
     hours = []
     for variant in variants:
         traffic = prepare_traffic(world, variant.roads)

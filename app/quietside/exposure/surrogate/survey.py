@@ -18,6 +18,15 @@ from quietside.acoustics.world import X0, X1, Y0, Y1, World
 from quietside.arrays import Bools, Floats
 from quietside.compiled import compiled
 from quietside.exposure.surrogate.enclosure import road_enclosure
+from quietside.exposure.surrogate.surroundings import (
+    RINGS,
+    RINGS_M,
+    WALL_REACHES_M,
+    Surroundings,
+    free_field,
+    gather,
+    wall_density,
+)
 
 SURVEY_EFFORT = FULL_EFFORT._replace(
     point_range_m=60.0,
@@ -40,16 +49,16 @@ MEAN_WEATHER = np.array([1 - MEAN_FAVOURABLE, MEAN_FAVOURABLE])
 NEAR, FAR = 0, 1
 
 _KINDS = ("in_view", "over_roofs", "reflected", "reflected_over_roofs")
-_RINGS_M = np.array([50.0, 150.0, 500.0, 1200.0])
-_RINGS = ("50", "150", "500", "1200", "far")
 _WALLS_WITHIN_M = np.array([6.0, 12.0, 25.0, 50.0, 120.0])
+_DENSE_SCENE_LINES = 220_000
+_MOST_RAYS_FACTOR = 6
 _LEAST_SHARE = 1e-5
 _LEAST_UNSEEN_SCALE = 0.3
 
 POINT_FEATURES = (
-    *(f"{kind}_{ring}" for kind in _KINDS for ring in _RINGS),
-    *(f"free_field_{ring}" for ring in _RINGS),
-    *(f"enclosed_roads_{ring}" for ring in _RINGS),
+    *(f"{kind}_{ring}" for kind in _KINDS for ring in RINGS),
+    *(f"free_field_{ring}" for ring in RINGS),
+    *(f"enclosed_roads_{ring}" for ring in RINGS),
     *_KINDS,
     "free_field",
     "enclosed_roads",
@@ -60,11 +69,17 @@ POINT_FEATURES = (
     "mean_order",
     "largest_ray",
     "ray_noise",
+    "ray_count",
     "low_frequency",
     "high_frequency",
     "heavy_share",
     "screened_low_frequency",
     "speed",
+    *(f"{kind}_{ring}" for kind in ("all_roads", "all_enclosed_roads", "all_roads_over_sampled") for ring in RINGS),
+    "all_distant_roads",
+    "all_distant_enclosed_roads",
+    "all_roads_as_sampled",
+    *(f"wall_density_{metres:.0f}" for metres in WALL_REACHES_M),
     *(f"walls_within_{metres:.0f}" for metres in _WALLS_WITHIN_M),
     "mean_wall_distance",
     "mean_wall_height",
@@ -89,13 +104,16 @@ class Traffic(NamedTuple):
     piece_m: Floats
     enclosure: Floats
     """Per piece: how much its street echoes."""
+    surroundings: Surroundings
 
 
 def prepare_traffic(world: World, roads: Roads) -> Traffic:
     density = vehicles_per_metre(roads.daily_flow, roads.speed_kmh)
     a_power = roads.power * A_GAINS
     piece_m = np.hypot(world.pieces[:, X1] - world.pieces[:, X0], world.pieces[:, Y1] - world.pieces[:, Y0])
-    return Traffic(roads, density, a_power, (a_power * density[..., None]).sum(axis=1), piece_m, road_enclosure(world))
+    per_m, enclosure = (a_power * density[..., None]).sum(axis=1), road_enclosure(world)
+    surroundings = gather(world, per_m.sum(axis=1)[roads.section] * piece_m, enclosure)
+    return Traffic(roads, density, a_power, per_m, piece_m, enclosure, surroundings)
 
 
 class Survey(NamedTuple):
@@ -131,9 +149,18 @@ def _horizon_features(horizon: Floats, receiver: Receiver) -> Floats:
 
 
 @compiled
+def _against_all_roads(every: Floats, by_kind: Floats) -> Floats:
+    """The free field of all roads, its ratio to that of the sampled ones, and the energy if that ratio were made 1."""
+    ratio = (every[0] + _LEAST_SHARE) / (by_kind[-2] + 0.1 * every[0] + _LEAST_SHARE)
+    received = by_kind[: len(_KINDS)].sum(axis=0)
+    sums = [every[0, 1:].sum(), every[1, 1:].sum(), received[0] + (received[1:] * ratio[1:]).sum()]
+    return np.concatenate((every.ravel(), ratio, np.array(sums)))
+
+
+@compiled
 def summarise(pieces: Floats, traffic: Traffic, receiver: Receiver, arrivals: Arrivals) -> Survey:
     energy = np.zeros((2, CATEGORIES, 2))
-    by_kind = np.zeros((len(_KINDS) + 2, len(_RINGS)))  # the last two rows: free field, and weighted by enclosure
+    by_kind = np.zeros((len(_KINDS) + 2, len(RINGS)))  # the last two rows: free field, and weighted by enclosure
     spectrum = np.zeros(BANDS)
     near, broadband = np.empty(len(arrivals.piece), np.bool_), np.empty(len(arrivals.piece))
     echo = orders = largest = squares = screened_low = speeds = 0.0
@@ -158,7 +185,7 @@ def summarise(pieces: Floats, traffic: Traffic, receiver: Receiver, arrivals: Ar
             if band == 2 and arrivals.screened[path]:
                 screened_low += received
             emitted += traffic.a_power_per_m[section, band] * length_m
-        ring = np.searchsorted(_RINGS_M, distance_m)
+        ring = np.searchsorted(RINGS_M, distance_m)
         by_kind[2 * (arrivals.order[path] > 0) + arrivals.screened[path], ring] += received
         if arrivals.order[path] == 0:
             by_kind[-2, ring] += emitted / (2 * math.pi * (distance_m**2 + receiver.height_m**2))
@@ -181,14 +208,17 @@ def summarise(pieces: Floats, traffic: Traffic, receiver: Receiver, arrivals: Ar
         orders / total,
         largest / total,
         math.sqrt(squares) / total,
+        float(len(arrivals.horizon)),
         spectrum[:3].sum() / total,
         spectrum[5:].sum() / total,
         mixed[:, 1:].sum() / total,
         screened_low / (by_kind[1].sum() + by_kind[3].sum() + 1e-9),
         speeds / total,
     ]
-    levels_db = 10 * np.log10(np.maximum(np.concatenate((shares, np.array(ratios))), _LEAST_SHARE))
-    features = np.concatenate((levels_db, _horizon_features(arrivals.horizon, receiver)))
+    unseen = _against_all_roads(free_field(traffic.surroundings, receiver) / total, by_kind / total)
+    levels_db = 10 * np.log10(np.maximum(np.concatenate((shares, np.array(ratios), unseen)), _LEAST_SHARE))
+    walls = wall_density(traffic.surroundings, receiver)
+    features = np.concatenate((levels_db, walls, _horizon_features(arrivals.horizon, receiver)))
     return Survey(arrivals, near, broadband, energy, features.astype(np.float32))
 
 
@@ -216,13 +246,19 @@ def survey_paths(world: World, receiver: Receiver, effort: Effort) -> Arrivals:
     return trace(world, receiver, effort, 0)
 
 
+def effort_in(world: World, effort: Effort) -> Effort:
+    """Where there are few walls and roads, rays are cheap and each finds less, so there are more of them."""
+    emptiness = _DENSE_SCENE_LINES / (len(world.walls) + len(world.pieces) + _DENSE_SCENE_LINES / _MOST_RAYS_FACTOR)
+    return effort._replace(rays=max(effort.rays, 8 * round(effort.rays * emptiness / 8)))
+
+
 @compiled
 def _survey(world: World, traffic: Traffic, receiver: Receiver, effort: Effort) -> Survey:
     return summarise(world.pieces, traffic, receiver, survey_paths(world, receiver, effort))
 
 
 def survey_point(world: World, traffic: Traffic, receiver: Receiver) -> Survey:
-    return _survey(world, traffic, receiver, SURVEY_EFFORT)
+    return _survey(world, traffic, receiver, effort_in(world, SURVEY_EFFORT))
 
 
 @compiled
@@ -237,4 +273,6 @@ def _glance(world: World, traffic: Traffic, receivers: Floats, effort: Effort) -
 
 def glance_at(world: World, traffic: Traffic, receivers: Sequence[Receiver]) -> tuple[Floats, Floats]:
     """The `energy` and the `features` of a much rougher survey of each point."""
-    return _glance(world, traffic, np.array(receivers, float).reshape(-1, len(Receiver._fields)), GLANCE_EFFORT)
+    return _glance(
+        world, traffic, np.array(receivers, float).reshape(-1, len(Receiver._fields)), effort_in(world, GLANCE_EFFORT)
+    )

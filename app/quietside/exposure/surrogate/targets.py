@@ -14,7 +14,7 @@ from quietside.exposure.surrogate.survey import POINT_FEATURES
 POINT_CONTEXT = (
     *("in_view", "in_view_50", "over_roofs", "reflected", "free_field_50", "free_field_150", "mean_order"),
     *("low_frequency", "high_frequency", "screened_low_frequency", "speed", "height", "mean_wall_distance"),
-    *("enclosed_roads", "mean_elevation", "largest_ray"),
+    *("enclosed_roads", "mean_elevation", "largest_ray", "ray_noise", "ray_count", "all_distant_roads"),
 )
 """The features of a point that also shape its hours."""
 
