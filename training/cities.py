@@ -40,12 +40,8 @@ class City:
 def load_cities(data_dir: Path, work_dir: Path, role: str) -> list[City]:
     """The cities whose role in the manifest is `train` or `test`."""
     manifest = pd.read_csv(data_dir / "osm" / "manifest.csv")
-    return [
-        City(
-            row.file.split(".")[0],
-            data_dir / "osm" / row.file,
-            tuple(map(float, row.dense_bbox_wsen.split())),
-            work_dir,
-        )  # type: ignore[arg-type]
-        for row in manifest[manifest.role == role].itertuples()
-    ]
+    cities = []
+    for row in manifest[manifest.role == role].itertuples():
+        west, south, east, north = map(float, row.dense_bbox_wsen.split())
+        cities.append(City(row.file.split(".")[0], data_dir / "osm" / row.file, (west, south, east, north), work_dir))
+    return cities

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,9 +58,9 @@ def _hours(points: int, random: np.random.Generator) -> tuple[Floats, Floats, Fl
     """Mostly hours as they are. The rest have their traffic scaled, some to nearly nothing, and any window."""
     shape = (points, HOURS_PER_VARIANT)
     hour = random.integers(len(FAVOURABLE_BY_HOUR), size=shape)
-    scales = [0.0, random.normal(0, 0.3, shape), random.uniform(-3.0, 1.0, shape)]
+    scales: Any = [0.0, random.normal(0, 0.3, shape), random.uniform(-3.0, 1.0, shape)]
     scale = 10 ** np.choose(random.choice(3, shape, p=[0.5, 0.35, 0.15]), scales)
-    windows = [*WINDOWS_DB.values(), random.uniform(0, MAX_WINDOW_DB, shape)]
+    windows: Any = [*WINDOWS_DB.values(), random.uniform(0, MAX_WINDOW_DB, shape)]
     window_db = np.choose(random.choice(4, shape, p=[0.5, 0.15, 0.1, 0.25]), windows)
     return hourly_shares()[hour] * scale[..., None], FAVOURABLE_BY_HOUR[hour], window_db
 

@@ -140,7 +140,7 @@ def _receivers(place: Place, batch: Batch, random: np.random.Generator) -> Itera
                 yield receiver
             continue
         floors = max(1, int(place.scene.buildings.height_m[buildings[home]] // 3))
-        wanted_m = floor_height_m(random.integers(floors)) if random.random() < 0.25 else np.nan
+        wanted_m = floor_height_m(int(random.integers(floors))) if random.random() < 0.25 else np.nan
         if candidates := facade_candidates(place, buildings[[home]], points[[home]], np.array([wanted_m]))[0]:
             yield candidates[random.integers(len(candidates))]
 

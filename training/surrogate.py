@@ -7,6 +7,8 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+from quietside.acoustics.arrivals import Receiver
+from quietside.acoustics.world import World
 from quietside.arrays import Bools, Floats
 from quietside.exposure.conditions import Conditions
 from quietside.exposure.surrogate.completion import Hours, join_hours
@@ -28,7 +30,7 @@ from quietside.exposure.surrogate.trees import predict_with
 from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, HOURLY_NAMES
 from quietside.indicators.levels import to_db
 from training.boosting import Examples, fit
-from training.examples import simulated_variants
+from training.examples import Simulated, simulated_variants
 from training.rows import PointRows, hour_rows, point_rows
 from training.sampling import Batch, sampled_points, traced_points
 from training.workspace import in_parallel
@@ -50,7 +52,7 @@ class Trained:
     training: dict[str, Any]
 
 
-def _inputs(batch: Batch) -> tuple[Any, ...]:
+def _inputs(batch: Batch) -> tuple[World, list[Receiver], list[Simulated]]:
     place, receivers = sampled_points(batch)
     return place.scene.world, receivers, simulated_variants(batch, place.scene, traced_points(batch, place, receivers))
 

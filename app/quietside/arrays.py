@@ -10,3 +10,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Objects = NDArray[np.object_]
 Texts = NDArray[np.str_]
+
+
+def or_none(values: Any, wanted: Any) -> Objects:
+    """The values where they are wanted, and None elsewhere."""
+    return np.where(wanted, values, np.array(None))

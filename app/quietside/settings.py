@@ -33,17 +33,17 @@ class Settings(BaseSettings):
     offline: bool = False
     workers: int = Field(default_factory=available_cores, ge=1, le=256)
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
-    api_key: SecretStr | None = Field(None, min_length=16)
+    port: int = Field(default=8000, ge=0, le=65535)
+    api_key: SecretStr | None = Field(default=None, min_length=16)
     no_api_key: bool = False
     cors_origins: Annotated[list[str], NoDecode, _split_at(",")] = []
     overpass_url: HttpUrl = HttpUrl("https://overpass-api.de/api/interpreter")
-    downloads_per_day: int = Field(200, ge=0)
-    cache_gb: float = Field(8.0, gt=0)
+    downloads_per_day: int = Field(default=200, ge=0)
+    cache_gb: float = Field(default=8.0, gt=0)
     nominatim_url: HttpUrl | None = None
     lookup_towns: bool = False
     scheduler: str | None = None
-    job_days: float = Field(7.0, gt=0, le=3650)
+    job_days: float = Field(default=7.0, gt=0, le=3650)
 
     @field_validator("data_dir")
     @classmethod

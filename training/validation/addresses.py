@@ -37,6 +37,7 @@ def mapped_addresses(city: City) -> pd.DataFrame:
     footprints = cell.unproject(buildings.geometry.to_numpy())
     tree, row_of = shapely.STRtree(footprints), {osm_id: row for row, osm_id in enumerate(buildings.osm_id)}
     rows = []
+    item: Any
     for item in osmium.FileProcessor(city.path).with_filter(osmium.filter.KeyFilter("addr:housenumber")):
         if isinstance(item, osmium.osm.Node):
             holders = tree.query(shapely.Point(item.lon, item.lat), predicate="intersects").tolist()
@@ -51,11 +52,12 @@ def mapped_addresses(city: City) -> pd.DataFrame:
 
 
 def _copy_without(city: City, keys: set[str], path: Path) -> None:
+    item: Any
     with osmium.SimpleWriter(path) as writer:
         for item in osmium.FileProcessor(city.path):
             tags = item.tags
             if "addr:street" in tags and _same_address(tags["addr:street"], tags.get("addr:housenumber", "")) in keys:
-                item = item.replace(tags={key: value for key, value in tags if not key.startswith("addr:")})  # type: ignore[union-attr]
+                item = item.replace(tags={key: value for key, value in tags if not key.startswith("addr:")})
             writer.add(item)
 
 

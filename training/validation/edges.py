@@ -32,6 +32,7 @@ def crop(source: Path, box: tuple[float, float, float, float], target: Path) -> 
     """Keep the objects with a node in a box, whole, as a download service does."""
     west, south, east, north = box
     inside = osmium.IdTracker()
+    item: Any
     draft = target.with_name(f"draft-{target.name}")
     with osmium.BackReferenceWriter(draft, source, overwrite=True, remove_tags=False) as writer:
         for item in osmium.FileProcessor(source):

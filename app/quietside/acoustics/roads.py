@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quietside.acoustics.emission import SIMULATED_CATEGORIES, vehicle_power_db, vehicles_per_metre
-from quietside.arrays import Floats, Ints
+from quietside.arrays import Floats, Ints, Texts
 from quietside.indicators.bands import OCTAVE_A_WEIGHTING_DB
 from quietside.indicators.levels import to_energy
 
@@ -34,7 +34,7 @@ class Roads(NamedTuple):
         return self.power * vehicles_per_metre(self.daily_flow, self.speed_kmh)[..., None]
 
 
-def vehicle_powers(speed_kmh: Floats, surface: Ints, junction: Ints, junction_distance_m: Floats) -> Floats:
+def vehicle_powers(speed_kmh: Floats, surface: Texts, junction: Ints, junction_distance_m: Floats) -> Floats:
     """`Roads.power` for sections with these speeds [section, category], surface codes and junctions."""
     levels_db = [
         vehicle_power_db(category, speed_kmh[:, index], surface, junction, junction_distance_m)

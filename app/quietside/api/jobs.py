@@ -122,6 +122,7 @@ JobId = Annotated[str, InPath(alias="id")]
 def _info(job: Job, store: JobStore) -> JobInfo:
     expires = job.finished + store.kept_s if job.finished and job.status != "dismissed" else None
     times = {"created": job.created, "started": job.started, "finished": job.finished, "expires": expires}
+    moments: dict[str, Any] = {name: at_s and datetime.fromtimestamp(int(at_s), UTC) for name, at_s in times.items()}
     return JobInfo(
         id=job.id,
         status=job.status,
@@ -129,12 +130,12 @@ def _info(job: Job, store: JobStore) -> JobInfo:
         progress=100 if job.status == "successful" else min(99, 100 * job.done // job.rows),
         rows=job.rows,
         rows_done=job.done,
-        **{name: at_s and datetime.fromtimestamp(int(at_s), UTC) for name, at_s in times.items()},
+        **moments,
         **(job.outcome or {}),
     )
 
 
-def _save(upload: Upload, folder: Path) -> dict[str, str]:
+def _save(upload: Upload, folder: Path) -> dict[str, Any]:
     """Only the suffix of a file's name is kept."""
     names = {}
     for role in ("file", "traffic", "buildings"):

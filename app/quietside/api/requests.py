@@ -15,10 +15,10 @@ from quietside.tables.receivers import receivers_at
 
 MAX_RECEIVERS: dict[EngineName, int] = {"surrogate": 1000, "physics": 10}
 
-_LAT: dict[str, Any] = {"description": "Latitude in WGS 84 degrees.", "examples": [60.1679]}
-_LON: dict[str, Any] = {"description": "Longitude in WGS 84 degrees.", "examples": [24.9466]}
-_HEIGHT: dict[str, Any] = {"description": "Metres above the ground. The default is 4."}
-_FLOOR: dict[str, Any] = {"description": "0 is the ground floor. The height is then 1.5 + 3 x floor metres."}
+_LAT = Field(description="Latitude in WGS 84 degrees.", examples=[60.1679])
+_LON = Field(description="Longitude in WGS 84 degrees.", examples=[24.9466])
+_HEIGHT = Field(description="Metres above the ground. The default is 4.")
+_FLOOR = Field(description="0 is the ground floor. The height is then 1.5 + 3 x floor metres.")
 
 
 class Circumstances(BaseModel):
@@ -58,10 +58,10 @@ class Choices(Listening):
 class PointQuery(Choices):
     """One home."""
 
-    lat: float = Field(ge=-90, le=90, **_LAT)
-    lon: float = Field(ge=-180, le=180, **_LON)
-    receiver_height_m: float | None = Field(None, ge=MIN_HEIGHT_M, le=MAX_HEIGHT_M, **_HEIGHT)
-    receiver_floor: int | None = Field(None, ge=0, le=MAX_FLOOR, **_FLOOR)
+    lat: Annotated[float, _LAT, Field(ge=-90, le=90)]
+    lon: Annotated[float, _LON, Field(ge=-180, le=180)]
+    receiver_height_m: Annotated[float | None, _HEIGHT, Field(ge=MIN_HEIGHT_M, le=MAX_HEIGHT_M)] = None
+    receiver_floor: Annotated[int | None, _FLOOR, Field(ge=0, le=MAX_FLOOR)] = None
 
 
 def _nan_if_unreadable(value: Any, validate: ValidatorFunctionWrapHandler) -> float | None:
@@ -81,8 +81,8 @@ class Home(BaseModel):
     __pydantic_extra__: dict[str, str | int | float | bool | None]
 
     id: str | int | None = Field(None, description="Comes back as text.", examples=["007"])
-    lat: _RowNumber = Field(None, **_LAT)
-    lon: _RowNumber = Field(None, **_LON)
+    lat: Annotated[_RowNumber, _LAT] = None
+    lon: Annotated[_RowNumber, _LON] = None
     address: str | None = Field(
         None,
         description="Street, number, postcode and town. It is matched on the server, and only without lat and lon.",
@@ -90,8 +90,8 @@ class Home(BaseModel):
     )
     postcode: str | int | None = Field(None, description="If it is not part of the address.")
     town: str | None = Field(None, description="If it is not part of the address.")
-    receiver_height_m: _RowNumber = Field(None, **_HEIGHT)
-    receiver_floor: _RowNumber = Field(None, **_FLOOR)
+    receiver_height_m: Annotated[_RowNumber, _HEIGHT] = None
+    receiver_floor: Annotated[_RowNumber, _FLOOR] = None
 
     def as_given(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True) | {"id": None if self.id is None else str(self.id)}

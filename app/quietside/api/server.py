@@ -25,7 +25,7 @@ def _bind(settings: Settings) -> socket.socket:
                 f"Other machines can reach {settings.host}. Set QUIETSIDE_API_KEY to a secret of at least 16"
                 " characters, or pass --no-api-key to let anyone in."
             )
-        listener = socket.create_server(address[:2], family=family)  # type: ignore[arg-type]
+        listener = socket.create_server(address[:2], family=family)
     except OSError as error:
         cause = error.strerror or error
         raise InputError(f"Cannot listen on {settings.host}, port {settings.port}: {cause}.") from error

@@ -45,7 +45,7 @@ BuildingProperties = create_model(
 class View(Circumstances):
     """A box of the map."""
 
-    bbox: str = Field(**_BBOX)
+    bbox: Annotated[str, Field(**_BBOX)]
 
 
 class Shape(BaseModel):

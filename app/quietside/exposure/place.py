@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from quietside.arrays import Bools, Floats, Ints, Texts
+from quietside.arrays import Bools, Floats, Ints, Texts, or_none
 from quietside.exposure.scene import Scene, unpack
 from quietside.osm.grid import Cell
 
@@ -34,9 +34,9 @@ class Place:
         use, area_m2 = scene.buildings.use, shapely.area(self.footprints)
         self._area_m2 = area_m2
         self.all_buildings = shapely.STRtree(self.footprints)
-        self._habitable = shapely.STRtree(np.where(could_be_lived_in(use, area_m2), self.footprints, None))
+        self._habitable = shapely.STRtree(or_none(self.footprints, could_be_lived_in(use, area_m2)))
         self.is_dwelling = likely_dwellings(use, area_m2)
-        self._dwellings = shapely.STRtree(np.where(self.is_dwelling, self.footprints, None))
+        self._dwellings = shapely.STRtree(or_none(self.footprints, self.is_dwelling))
         self.other_building_ids = set(scene.buildings.id[use == "other"].tolist())
         others = unpack(scene.context.other_source_wkb)
         self._others = {

@@ -48,7 +48,7 @@ class Receivers:
         return [one for one in self.address[self.address.astype(bool)] if isinstance(one, Address)]
 
     def with_outcomes(self, outcomes: Mapping[Address, Outcome]) -> "Receivers":
-        lon, lat, problem, address = (column.copy() for column in (self.lon, self.lat, self.problem, self.address))
+        lon, lat, problem, address = self.lon.copy(), self.lat.copy(), self.problem.copy(), self.address.copy()
         for row in np.flatnonzero(address.astype(bool)):
             address[row] = outcome = outcomes[address[row]]
             if isinstance(outcome, Found):

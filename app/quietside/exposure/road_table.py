@@ -50,6 +50,6 @@ def road_tables(
         for start in range(0, len(cells), 4 * workers):
             progress("Estimating traffic", start, len(cells))
             some = cells[start : start + 4 * workers]
-            tables = pool.map(lambda where: _roads_of_cell(*where, overrides, traffic_scale), some)
+            tables = pool.map(lambda where: _roads_of_cell(where[0], where[1], overrides, traffic_scale), some)
             yield from (table for table in tables if len(table))
     progress("Estimating traffic", len(cells), len(cells))

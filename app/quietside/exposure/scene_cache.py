@@ -33,7 +33,7 @@ def scene_version() -> str:
 
 def flatten(record: Any, prefix: str = "") -> dict[str, Any]:
     """The arrays of nested named tuples, under dotted names."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for field, value in record._asdict().items():
         arrays |= flatten(value, f"{prefix}{field}.") if isinstance(value, tuple) else {prefix + field: value}
     return arrays

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from quietside.arrays import Floats
+from quietside.arrays import Bools, Floats
 from quietside.exposure.engine import Heard
 from quietside.exposure.estimates import WITH_INTERVAL
 from quietside.exposure.sources import Sections
@@ -15,7 +15,7 @@ COVERAGE = 0.9
 STANDARD_DEVIATIONS = NormalDist().inv_cdf((1 + COVERAGE) / 2)
 
 
-def weighted_by_sound(heard: Heard[Any], per_section: Floats) -> float:
+def weighted_by_sound(heard: Heard[Any], per_section: Floats | Bools) -> float:
     """The mean of a property of the roads, each counting as much as it is heard. Zero if none is."""
     return float((heard.energy * per_section[heard.sections]).sum() / (heard.energy.sum() + 1e-30))
 

@@ -61,7 +61,7 @@ def _as_given(options: Options) -> Options:
 
 
 def _partitions(receivers: Receivers, homes: int) -> Iterator[Ints]:
-    groups = [(np.flatnonzero(np.isnan(receivers.lon)), _REFUSALS_PER_PARTITION)]
+    groups: list[tuple[Ints, int]] = [(np.flatnonzero(np.isnan(receivers.lon)), _REFUSALS_PER_PARTITION)]
     groups += [(rows, homes) for _, rows in by_cell(receivers.lon, receivers.lat)]
     return (rows[start : start + size] for rows, size in groups for start in range(0, len(rows), size))
 
@@ -82,7 +82,8 @@ def parts_on_cluster(
         progress("Waiting for a Dask worker", 0, None)
         client.wait_for_workers(1)
         version, on_workers = model_version(options.engine), client.submit(_as_given, options, pure=False)
-        waiting, rows_of = _partitions(receivers, _HOMES_PER_PARTITION[options.engine]), {}
+        waiting = _partitions(receivers, _HOMES_PER_PARTITION[options.engine])
+        rows_of: dict[object, Ints] = {}
         running = distributed.as_completed(loop=client.loop)
         try:
             while True:

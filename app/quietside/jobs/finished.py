@@ -52,7 +52,9 @@ class FinishedBatch:
 
     def overview(self) -> dict[str, Any]:
         """Enough for a map: evenly chosen answered rows, and the first rows that failed."""
-        every, homes, failed = -(-len(self.frame) // OVERVIEW_HOMES), [], []
+        every = -(-len(self.frame) // OVERVIEW_HOMES)
+        homes: list[dict[str, Any]] = []
+        failed: list[dict[str, Any]] = []
         for first_row, rows, estimates in self._chunks(_ROWS_AT_A_TIME):
             lden_db = estimates.dwelling[:, 0, DWELLING_NAMES.index("lden")].astype(float).round(1)
             table = pd.DataFrame({"row": first_row + np.arange(len(rows)), "id": find_ids(rows).to_numpy()})

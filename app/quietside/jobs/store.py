@@ -105,7 +105,8 @@ class JobStore:
             rows = database.execute(f"SELECT {', '.join(names)} FROM jobs WHERE {condition}", parameters).fetchall()
         for values in (dict(zip(names, row, strict=True)) for row in rows):
             request, outcome = JobRequest(**json.loads(values["request"])), json.loads(values["outcome"] or "null")
-            yield Job(**values | {"request": request, "outcome": outcome})
+            values.update(request=request, outcome=outcome)
+            yield Job(**values)
 
     def get(self, job_id: str) -> Job:
         for job in self._select("id = ? AND (finished IS NULL OR finished > ?)", job_id, time.time() - self.kept_s):

@@ -13,6 +13,7 @@ from quietside.exposure.receivers import Receivers
 from quietside.osm.atlas import Atlas
 from quietside.osm.grid import METRES_PER_DEGREE, Box, Cell, cell_ids_in_box
 from quietside.osm.layers import BUILDINGS, Layer
+from quietside.osm.store import StoredFeature
 
 
 def parse_box(text: str) -> Box:
@@ -39,7 +40,8 @@ def features_in(atlas: Atlas, box: Box, layer: Layer) -> pd.DataFrame:
         atlas.covered(*np.array([Cell(cell).bounds for cell in cells]).reshape(-1, 2).T).reshape(-1, 2).all(axis=1)
     )
     downloaded = (atlas.downloads.map_around(Cell(cell)) for cell in np.array(cells)[~covered].tolist())
-    rows, seen = [], set()
+    rows: list[StoredFeature] = []
+    seen: set[str] = set()
     for source in {one.key: one for one in (*atlas.extracts(), *filter(None, downloaded))}.values():
         new = [row for row in source.stored(layer, cells) if row[0] not in seen]
         rows += new

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Bools, Objects
+from quietside.arrays import Bools, Objects, or_none
 from quietside.osm.addresses.outcome import Address
 from quietside.tables.address_columns import Part, address_columns
 from quietside.tables.columns import sole_column, with_unique_names
@@ -51,7 +51,7 @@ def read_addresses(frame: pd.DataFrame, problems: Problems, wanted: Bools) -> Ob
     lines = [_line(*row) for row in zip(*parts, strict=True)]
     problems.note(wanted & np.array([not line for line in lines], bool), "The row has no coordinates and no address.")
     found = zip(lines, cells["postcode"], cells["town"], cells["country"], strict=True)
-    return np.where(wanted, np.fromiter(map(Address._make, found), object, len(frame)), None)
+    return or_none(np.fromiter(map(Address._make, found), object, len(frame)), wanted)
 
 
 def _line(street: str, number: str, suffix: str, first_line: str, *other_lines: str) -> str:

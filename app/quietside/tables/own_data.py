@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from quietside.tables.problems import Problems
 from quietside.tables.reading import read_table
 from quietside.tables.receivers import find_ids
 
-Source = pd.DataFrame | Path | str
+Source: TypeAlias = pd.DataFrame | Path | str
 
 _AADT = ("aadt", "adt", "aadf", "dtv", "tmja", "vehicles_per_day", "all_motor_vehicles")
 _WAY = ("osm_id", "osm_way_id", "way_id", "osm_way", "way")

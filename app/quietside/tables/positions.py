@@ -70,8 +70,8 @@ def find_shapes(frame: pd.DataFrame, crs_name: str | None, problems: Problems) -
     given = None if declared and declared.is_projected else given
     if declared and declared.is_geographic and _fit_degrees(*vertices.T).all():
         given = None
-    crs = _settle_crs(given, declared, *vertices.T, of_vertices.sound)
-    degrees = np.column_stack(in_degrees(*vertices.T, crs, of_vertices))
+    x, y = vertices.T
+    degrees = np.column_stack(in_degrees(x, y, _settle_crs(given, declared, x, y, of_vertices.sound), of_vertices))
     for sentence in sorted(set(of_vertices.sentences[~of_vertices.sound])):
         problems.note(np.isin(np.arange(len(frame)), row[of_vertices.sentences == sentence]), sentence)
     return shapely.set_coordinates(shapes, degrees) if of_vertices.sound.all() else shapes

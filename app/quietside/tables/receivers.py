@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats, Objects
+from quietside.arrays import Floats, Objects, or_none
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers, floor_height_m
 from quietside.osm.addresses.outcome import MAX_CHARACTERS, Address
 from quietside.tables.addresses import read_addresses
@@ -35,8 +35,8 @@ def find_receivers(frame: pd.DataFrame, crs: str | None = None) -> Receivers:
         problems, addresses = of_positions, np.full(len(frame), None)
     else:
         problems.take_over(of_positions, ~unplaced)
-    heights = (optional_numbers(frame, [name]) for name in ("receiver_height_m", "receiver_floor"))
-    return _receivers(lon, lat, _heights_m(*heights, problems), addresses, problems)
+    height_m, floor = (optional_numbers(frame, [name]) for name in ("receiver_height_m", "receiver_floor"))
+    return _receivers(lon, lat, _heights_m(height_m, floor, problems), addresses, problems)
 
 
 def receivers_at(
@@ -58,7 +58,7 @@ def _receivers(lon: Floats, lat: Floats, height_m: Floats, addresses: Objects, p
     too_long = [isinstance(one, Address) and len("".join(one)) > MAX_CHARACTERS for one in addresses]
     problems.note(np.array(too_long, bool), f"The address is longer than {MAX_CHARACTERS} characters.")
     lon, lat, height_m = (np.where(problems.sound, values, np.nan) for values in (lon, lat, height_m))
-    return Receivers(lon, lat, height_m, problems.sentences, np.where(problems.sound, addresses, None))
+    return Receivers(lon, lat, height_m, problems.sentences, or_none(addresses, problems.sound))
 
 
 def find_ids(frame: pd.DataFrame) -> pd.Series:

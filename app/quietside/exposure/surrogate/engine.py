@@ -69,7 +69,7 @@ class SurrogateEngine(Engine[Corrected]):
     def choose_facades(self, place: Place, candidates: Candidates, conditions: Conditions) -> list[Sides[Corrected]]:
         """Only the loudest and the quietest at a glance are surveyed."""
         glanced = list(zip(candidates, self._glance_at_each(place, candidates, conditions), strict=True))
-        likeliest = [(home[levels_db.argmax()], home[levels_db.argmin()]) for home, levels_db in glanced]
+        likeliest = [(home[int(levels_db.argmax())], home[int(levels_db.argmin())]) for home, levels_db in glanced]
         sides = []
         for (home, levels_db), pair in zip(glanced, self._listen_to_each(place, likeliest, conditions), strict=True):
             surveyed = [home.index(heard.receiver) for heard in pair]

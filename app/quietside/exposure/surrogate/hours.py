@@ -88,7 +88,7 @@ def _curve(counts: Floats, hour_share: Floats, steady: float) -> _Curve:
 @compiled
 def _at(level_db: float, total_db: Floats, values: Floats) -> float:
     """Linear interpolation at one point, held at the ends."""
-    after = min(max(np.searchsorted(total_db, level_db), 1), LEVELS - 1)
+    after = min(max(int(np.searchsorted(total_db, level_db)), 1), LEVELS - 1)
     beyond = min(1.0, max(0.0, (level_db - total_db[after - 1]) / (total_db[after] - total_db[after - 1] + 1e-12)))
     return values[after - 1] + beyond * (values[after] - values[after - 1])
 

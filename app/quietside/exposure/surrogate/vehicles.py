@@ -18,7 +18,7 @@ PRESENT, PASSING = 0, 1
 _REFLECTION_SPREAD = 0.4
 _SPREAD_BINS = 8
 _offsets_db = np.arange(-_SPREAD_BINS, _SPREAD_BINS + 1)
-_SPREAD = np.array([NormalDist(-0.115 * POWER_SPREAD_DB**2, POWER_SPREAD_DB).pdf(db) for db in _offsets_db])
+_SPREAD = np.array([NormalDist(-0.115 * POWER_SPREAD_DB**2, POWER_SPREAD_DB).pdf(db) for db in _offsets_db.tolist()])
 
 
 @compiled

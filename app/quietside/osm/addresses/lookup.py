@@ -43,8 +43,8 @@ def _in_towns(nominatim: Nominatim, atlas: Atlas, addresses: list[Address], prog
     """Download each town's tiles, and match in them."""
     by_town: dict[tuple[str, str], list[Address]] = defaultdict(list)
     for address in addresses:
-        if town := town_to_send(address):
-            by_town[town.casefold(), address.country].append(address)
+        if name := town_to_send(address):
+            by_town[name.casefold(), address.country].append(address)
     if len(by_town) > MOST_TOWNS:
         raise LimitError(f"At most {MOST_TOWNS} towns are looked up at a time. Use `quietside osm add URL` instead.")
     outcomes: Outcomes = {}
@@ -73,7 +73,7 @@ def find_addresses(addresses: Iterable[Address], atlas: Atlas, settings: Setting
 
     if settings.offline or not (settings.nominatim_url or settings.lookup_towns):
         return outcomes
-    with closing(Nominatim(settings.nominatim_url and str(settings.nominatim_url))) as nominatim:
+    with closing(Nominatim(str(settings.nominatim_url) if settings.nominatim_url else None)) as nominatim:
         if settings.lookup_towns:
             return outcomes | _in_towns(nominatim, atlas, refused_as("no_data"), progress)
         return outcomes | _each("Asking your geocoder", nominatim.locate, refused_as("no_data", "not_found"), progress)

@@ -47,8 +47,8 @@ class Matcher:
         if outcome := next((one for one in outcomes if one not in (None, _NO_STREET, _NO_TOWN)), None):
             return outcome
         for reading, street in self._misspelt(choices, rest):
-            if (outcome := self._on_street(reading, street, rest)) not in (None, _NO_STREET, _NO_TOWN):
-                return outcome._replace(level="spelling") if _is_sure(outcome) else outcome  # type: ignore[union-attr,return-value]
+            if (outcome := self._on_street(reading, street, rest)) and outcome not in (_NO_STREET, _NO_TOWN):
+                return _as_misspelt(outcome)
         return next(filter(None, outcomes), None) or self._why_no_street(line, rest)
 
     def _why_no_street(self, line: str, rest: str) -> Refused:
@@ -117,11 +117,13 @@ class Matcher:
             )
 
         outcome = _choose(houses(reading.number)) or _by_parts(reading, houses)
-        return outcome._replace(level="spelling") if _is_sure(outcome) and locality.misspelt else outcome  # type: ignore[union-attr]
+        return _as_misspelt(outcome) if locality.misspelt else outcome
 
 
-def _is_sure(outcome: Outcome | None) -> bool:
-    return isinstance(outcome, Found) and outcome.level != "interpolated"
+def _as_misspelt(outcome: Outcome) -> Outcome:
+    if isinstance(outcome, Found) and outcome.level != "interpolated":
+        return outcome._replace(level="spelling")
+    return outcome
 
 
 def _has_same_marks(street: str, words: tuple[str, ...]) -> bool:

@@ -76,8 +76,8 @@ class Downloads:
     def current(self) -> dict[str, Path]:
         """The newest folder of each tile. Online, one from before the last refresh does not count."""
         since_ns = int(self._read(self._refreshed) or 0) if self._client else 0
-        named = ((*folder.name.split("."), folder) for folder in self.folders())
-        return {name: folder for name, v, at_ns, folder in named if v == f"v{FORMAT_VERSION}" and int(at_ns) > since_ns}
+        readable = sorted(self._directory.glob(f"*.v{FORMAT_VERSION}.*"))
+        return {folder.name.partition(".")[0]: folder for folder in readable if int(folder.suffix[1:]) > since_ns}
 
     def missing(self, tiles: Iterable[Tile]) -> list[Tile]:
         current = self.current()
