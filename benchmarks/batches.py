@@ -17,7 +17,7 @@ from quietside.osm.grid import cell_ids
 from quietside.settings import Settings
 
 _STAGES = {
-    "Surveying the paths to two façades": "survey_point",
+    "Surveying the paths to two façades": "survey_points",
     "Glancing at every candidate": "glance_at",
     "Features of the 48 hours": "describe_hours",
     "Evaluating the trees": "predict_with",

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.acoustics.arrivals import Receiver
+from quietside.acoustics.arrivals import Arrivals, Receiver
 from quietside.acoustics.world import World
 from quietside.arrays import Floats
 from quietside.exposure.surrogate.completion import Hours, describe_hours, join_hours
@@ -31,8 +31,13 @@ class PointRows(NamedTuple):
     glance_features: Floats
 
 
+def _paths(world: World, receivers: list[Receiver]) -> list[Arrivals]:
+    effort = effort_in(world, SURVEY_EFFORT)
+    return [survey_paths(world, receiver, effort) for receiver in receivers]
+
+
 def point_rows(world: World, receivers: list[Receiver], variants: list[Simulated]) -> PointRows:
-    paths = [survey_paths(world, receiver, effort_in(world, SURVEY_EFFORT)) for receiver in receivers]
+    paths = _paths(world, receivers)
     rows = []
     for variant in variants:
         traffic = prepare_traffic(world, variant.roads)
@@ -46,7 +51,7 @@ def hour_rows(
     world: World, receivers: list[Receiver], variants: list[Simulated], first_stage: Predict
 ) -> tuple[Hours, Floats]:
     """The features of every simulated hour, and its indicators."""
-    paths = [survey_paths(world, receiver, effort_in(world, SURVEY_EFFORT)) for receiver in receivers]
+    paths = _paths(world, receivers)
     hours = []
     for variant in variants:
         traffic = prepare_traffic(world, variant.roads)

@@ -22,6 +22,13 @@ def test_a_flow_by_way_by_line_or_by_point_is_the_same_flow(street, estimate):
     assert results[0]["flags"][0] == "own_traffic" and results[0].attrs["quietside"]["settings"]["own_traffic"]
 
 
+def test_twice_the_counts_add_3_db_on_both_sides(street, estimate):
+    once, twice = (
+        estimate(street, (0, 15), traffic=pd.DataFrame({"osm_id": [1], "aadt": [aadt]})).iloc[0] for aadt in (300, 600)
+    )
+    assert (twice.lden_most - once.lden_most, twice.lden_least - once.lden_least) == pytest.approx((3, 3), abs=0.03)
+
+
 def test_a_known_flow_narrows_the_interval(street, estimate):
     flows = (None, pd.DataFrame({"osm_id": [1], "aadt": [9000]}))
     guessed, known = (estimate(street, (0, 15), traffic=traffic).iloc[0] for traffic in flows)

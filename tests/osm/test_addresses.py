@@ -30,6 +30,10 @@ def match(tmp_path_factory):
     house(180, "Mount Street Lower", "5")
     house(200, "Saint Mary's Road", "9 bis")
     house(220, "", "4", addr__place="Hinterwald")
+    house(460, "", "1", addr__place="Hinterwald", addr__country="DE")
+    house(440, "Ringweg", "6 1/2")
+    house(480, "Ringweg", "30", town="", postcode="01235")
+    towns.node((300, 400), place="county", name="Landkreis Sömmerda")
     house(240, "", "8")
     towns.relation({len(towns.ways): "house"}, type="associatedStreet", name="Rue de l'Église")
     for index, number in enumerate(["89-91", "89-95", "90-02", "91-10"]):
@@ -70,14 +74,16 @@ def match(tmp_path_factory):
         ("Müllerstraße 12, 1234", 0),
         ("Kölleda, Müllerstraße 12", 0),
         ("c/o Schmidt, Müllerstraße 12, 2. OG links, Oberdorf, Kölleda", 0),
-        ("Müllerstraße 12/3, Kölleda", 0),
+        ("Müllerstraße 12, Hinterwald, Kölleda", 0),
+        ("Markt 1 Hinterwald Kölleda", 380),
+        ("Ringweg 6½, Kölleda", 440),
         ("Müllerstraße 12 A, Kölleda", 20),
         ("Flat 14, 12a Müllerstraße, Kölleda", 20),
         ("Müllerstraße 14 Whg. 12, Kölleda", 40),
         ("Müllerstraße 20 - 24, Kölleda", 60),
         ("Müllerstraße 1, 3, Kölleda", 80),
         ("5 Upper Mount St", 160),
-        ("Rose Cottage, 5 Mount St. Lwr, Kölleda, Co. Dublin", 180),
+        ("Rose Cottage, 5 Mount St. Lwr, Kölleda, Kreis Sömmerda", 180),
         ("9bis St Marys Rd", 200),
         ("Hinterwald 4, Kölleda", 220),
         ("8, rue de l\u2019eglise, Kölleda", 240),
@@ -99,6 +105,7 @@ def test_an_address_as_people_write_it(match, typed, x):
     [
         ("Müllerstraße 22, Kölleda", (60, "range")),
         ("Müllerstraße 3, Kölleda", (80, "range")),
+        ("Müllerstraße 12/3, Kölleda", (0, "flat")),
         ("Mülerstraße 12, Kölleda", (0, "spelling")),
         ("5 Mount Street Uper, Kölleda", (160, "spelling")),
         ("Müllerstraße 12, Neustdat", (FAR, "spelling")),
@@ -126,6 +133,10 @@ def test_a_looser_match_says_so(match, typed, found):
         ("5 Mount Street, Kölleda", "not_found"),
         ("89-93 110th Avenue, Kölleda", "not_found"),
         ("89-91 111th Avenue, Kölleda", "not_found"),
+        ("Müllerstraße 12½, Kölleda", "not_found"),
+        ("Ringweg 6/1, Kölleda", "not_found"),
+        ("Ringweg 30, 01234", "not_found"),
+        ("Oak Court 12, Müllerstraße, Kölleda", "not_found"),
         ("Feldweg 5, Kölleda", "not_found"),
         ("Müllerstraße 12", "ambiguous"),
         ("Müllerstraße 99", "ambiguous"),
@@ -133,6 +144,9 @@ def test_a_looser_match_says_so(match, typed, found):
         ("Müllerstraße 7, Kölleda", "ambiguous"),
         ("Müllerstraße 12-14, Kölleda", "ambiguous"),
         ("Müllerstraße 14, Hamburg", "no_data"),
+        ("Ringweg 8, Co. Cork", "no_data"),
+        ("Ringweg 8, Luxembourg", "no_data"),
+        ("Ringweg 8, Kölleda, Australia", "no_data"),
         ("Hamburg, Müllerstraße 14", "no_data"),
         ("Müllerstraße 14, 20095", "no_data"),
         ("Müllerstraße 14, 01299 Kölleda", "no_data"),
@@ -145,6 +159,7 @@ def test_an_address_in_doubt_is_never_placed(match, typed, status):
 
 def test_the_postcode_and_the_town_may_be_given_apart(match):
     assert match("Müllerstraße 12", "1234", "") == match("Müllerstraße 12", "", "Kölleda") == (0, "exact")
+    assert [match("Ringweg 8", "", "Kölleda", country) for country in ("de", "Austria")] == [(420, "exact"), "no_data"]
     assert match.outcome(Address("muellerstr 12", "1234")).label == "Müllerstraße 12, 01234 Kölleda"
 
 

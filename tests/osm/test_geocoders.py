@@ -69,7 +69,9 @@ def test_the_public_server_is_no_geocoder_of_ones_own(monkeypatch):
 
 
 def test_looking_up_towns_sends_their_names_alone(lookup):
-    homes = pd.concat([HOME, HOME.assign(town="52062 Kölleda"), HOME.assign(town="Feldweg 12, Kölleda")])
+    homes = pd.concat(
+        HOME.assign(town=town) for town in ("Kölleda", "5206 AB Kölleda", "Feldweg 12, Kölleda", "Mill Lane Kölleda")
+    )
     row = lookup(TOWN, homes=homes, lookup_towns=True)
     assert (row.status, row.match) == ("ok", "exact")
     assert [parameters["city"] for parameters, _ in lookup.nominatim.requests] == ["kölleda"]

@@ -13,7 +13,7 @@ from quietside.osm.grid import Cell
 from quietside.osm.layers import BUILDINGS, ROADS
 from quietside.osm.overpass import downloads as downloads_module
 from quietside.osm.overpass.client import ATTEMPTS, OverpassClient
-from quietside.osm.overpass.downloads import Downloads
+from quietside.osm.overpass.downloads import FAILURES_BEFORE_REST, Downloads
 from quietside.osm.overpass.tiles import HALO_M, tiles_around
 from quietside.traffic import streets
 from sketch import CELL
@@ -72,7 +72,7 @@ def test_a_bad_answer_is_tried_a_few_times_and_never_cached(server, downloads, r
     for _ in range(2):
         with pytest.raises(DownloadError, match="could not be downloaded"):
             downloads.fetch(TILES)
-    assert len(server.requests) == ATTEMPTS
+    assert len(server.requests) == FAILURES_BEFORE_REST * ATTEMPTS
     assert min(rests) >= (30 if fault.startswith("no ") else 1)
     assert downloads.folders() == [] and downloads.map_around(CELL) is None
 
@@ -83,11 +83,11 @@ def test_a_passing_fault_is_overcome(server, downloads):
     assert len(downloads.map_around(CELL).around(CELL, BUILDINGS, 100)) == 1
 
 
-def test_a_refusal_is_not_repeated(server, downloads):
+def test_a_refused_tile_is_not_asked_for_again_and_does_not_cost_the_others(server, downloads):
     server.faults = [lambda body: (406, b"", {})]
     with pytest.raises(DownloadError, match="406"):
         downloads.fetch(TILES)
-    assert len(server.requests) == 1
+    assert len(server.requests) == len(TILES) and downloads.missing(TILES) == TILES[:1]
 
 
 def test_concurrent_callers_share_downloads_that_go_one_at_a_time(server, downloads):
@@ -144,7 +144,7 @@ def test_downloads_give_what_the_extract_gives(kotka, kotka_homes, online):
 def test_a_failed_or_empty_download_is_no_data_and_not_silence(server, online, kotka, kotka_homes):
     homes = pd.concat([kotka_homes[:1], pd.DataFrame({"lat": [10.0], "lon": [-30.0]})])
     assert "no road" in online(server, homes[1:], at_point=True).reason.iloc[0]
-    server.faults = [lambda body: (403, b"", {})]
+    server.faults = [lambda body: (403, b"", {})] * 2
     result = online(server, homes.replace(10.0, 11.0), osm=kotka)
     assert result.status.tolist() == ["ok", "no_data"] and "403" in result.reason.iloc[1]
     assert result.lden_most.isna().tolist() == [False, True]
@@ -165,3 +165,11 @@ def test_real_replies_are_read(shared_data, tmp_path):
     source = downloads.map_around(cell)
     assert 0.97 * tagged < len(source.around(cell, BUILDINGS, 2600)) <= tagged
     assert len(source.around(cell, ROADS, 2600)) > 100 and source.osm_date.startswith("2017")
+
+
+def test_tags_of_any_text_survive_a_download(sketch, tmp_path):
+    name = "Straße, 100% = \U0001f697 @ x"
+    with StandIn(overpass_over(sketch().way((0, 0), (9, 0), highway="primary", name=name).write())) as server:
+        downloads = Downloads(tmp_path / "tiles", OverpassClient(server.url), per_day=30)
+        downloads.fetch(TILES)
+    assert downloads.map_around(CELL).around(CELL, ROADS, 100)["name"].tolist() == [name]

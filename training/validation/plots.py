@@ -84,7 +84,13 @@ def district(study: Study, path: Path) -> None:
         x_m, y_m = place.cell.to_metres(*estimates.position[:, index, :2].T)
         dots = axes.scatter(x_m, y_m, 16, lden_db, cmap="viridis", vmin=40, vmax=75, linewidths=0, zorder=3)
         axes.set(
-            title=f"The {side} exposed façade", xlim=view.bounds[::2], ylim=view.bounds[1::2], xticks=[], yticks=[]
+            title=f"The {side} exposed façade",
+            xlim=view.bounds[::2],
+            ylim=view.bounds[1::2],
+            xticks=[],
+            yticks=[],
+            xlabel="",
+            ylabel="",
         )
     figure.colorbar(dots, ax=figure.axes, label="Lden, dB(A)", shrink=0.8)
     figure.supxlabel("600 m of Aachen. Wider roads have more traffic. © OpenStreetMap contributors, ODbL", size="small")

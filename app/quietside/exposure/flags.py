@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from quietside.arrays import Bools
 from quietside.exposure.place import OTHER_SOURCE_REACH_M, SNAP_M
 
-NEAR_EDGE_M = 500.0
+NEAR_EDGE_M = 750.0
 
 FLAGS = {
-    "near_data_edge": f"The map ends within {NEAR_EDGE_M:.0f} m, so roads may be missing and levels too low.",
+    "near_data_edge": f"The map ends within {NEAR_EDGE_M:.0f} m, so roads may be missing and traffic is less certain.",
     "sparse_buildings": "Most residential streets nearby have no mapped buildings, so screening may be missing.",
     **{
         f"near_{kind}": f"{name} lies within {OTHER_SOURCE_REACH_M[kind]:,.0f} m. Its noise is not included."

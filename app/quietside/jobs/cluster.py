@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quietside.arrays import Ints
-from quietside.errors import ClusterError
+from quietside.errors import ClusterError, LimitError
 from quietside.exposure.estimates import Estimates, Options
 from quietside.exposure.estimator import Estimator, Part
 from quietside.exposure.receivers import Receivers
@@ -96,5 +96,7 @@ def parts_on_cluster(
                     return
                 future = next(running)
                 yield rows_of.pop(future), future.result()
-        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+        except distributed.KilledWorker as error:
+            raise LimitError("Several workers died on the same homes. They may need more memory.") from error
+        except (distributed.CancelledError, OSError) as error:
             raise ClusterError(f"The cluster failed ({type(error).__name__}). Run it again to resume.") from error

@@ -34,10 +34,12 @@ class JobRequest:
     offline: bool = False
 
     def table(self, folder: Path) -> pd.DataFrame:
-        return read_table(folder / self.file)
+        return read_table(folder / self.file, folder)
 
     def overrides(self, folder: Path) -> Overrides:
-        traffic, buildings = (folder / name if name else None for name in (self.traffic, self.buildings))
+        traffic, buildings = (
+            read_table(folder / name, folder) if name else None for name in (self.traffic, self.buildings)
+        )
         return read_overrides(traffic, buildings, self.crs)
 
     def options(self, overrides: Overrides = NO_OVERRIDES) -> Options:

@@ -1,5 +1,6 @@
 """The process that runs one job: `python -m quietside.jobs.worker ID`, with the settings as a line on its input."""
 
+import errno
 import os
 import sys
 import threading
@@ -17,6 +18,8 @@ from quietside.tables import find_receivers
 
 TRY_LATER = 75
 """The exit status when the disk is full or the cluster is away: the job is not at fault."""
+
+_DISK_FULL = "The data directory is full. Free some space."
 
 
 def _run(settings: Settings, store: JobStore, job_id: str) -> None:
@@ -52,17 +55,18 @@ def main(job_id: str) -> int:
         store = JobStore(settings.data_dir, settings.job_days)
         with FileLock(store.directory / "worker.lock"):
             _run(settings, store, job_id)
-    except (OutputError, ClusterError, OSError) as error:
-        cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
-        with suppress(OutputError):
-            if store:
-                store.report(job_id, f"Paused, and will resume by itself. {cause}")
-        return TRY_LATER
     except Exception as error:
+        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if is_full or isinstance(error, OutputError | ClusterError) or store is None:
+            with suppress(OutputError):
+                if store:
+                    store.report(job_id, f"Paused, and will resume by itself. {_DISK_FULL if is_full else error}")
+            return TRY_LATER
         if not isinstance(error, QuietsideError):
             log_failure(error)
-        if store:
-            store.fail(job_id, str(error) if isinstance(error, QuietsideError) else "Quietside has a bug. See its log.")
+        store.fail(
+            job_id, str(error) if isinstance(error, QuietsideError) else "It failed. The server's log says where."
+        )
     return 0
 
 

@@ -69,7 +69,10 @@ class Atlas:
 
     def tiles_for(self, lon: Floats, lat: Floats) -> Iterator[Tile]:
         """What the places outside the extracts need."""
+        extracts = self.extracts()
         for cell, rows in by_cell(lon, lat):
+            if any(extract.holds(cell.bounds_with(LEAST_EDGE_M)) for extract in extracts):
+                continue
             source, edge_m = self._in_extracts(cell, lon[rows], lat[rows])
             outside = rows[~source.astype(bool)]
             if len(outside) and not self._looks_swapped(lon[outside], lat[outside], edge_m[~source.astype(bool)]).all():
@@ -125,6 +128,13 @@ def open_downloads(settings: Settings) -> Downloads:
 def atlas_opener(settings: Settings, progress: Progress = silent) -> Callable[[], Atlas]:
     """Files named for this run go first, then the added extracts as they are at each call, then the sample."""
     library, downloads = Library(settings.data_dir, progress), open_downloads(settings)
-    named = [library.open(path) for path in settings.osm]
-    sample = [library.open(path) for path in SAMPLE_EXTRACTS if settings.sample]
-    return lambda: Atlas([named, library.added(), sample], downloads)
+    files = {path: library.open(path) for path in (*settings.osm, *(SAMPLE_EXTRACTS if settings.sample else ()))}
+
+    def current() -> Atlas:
+        for path, extract in files.items():
+            if not extract.folder.is_dir():  # it went with an added extract of the same content
+                files[path] = library.open(path)
+        sample = [files[path] for path in SAMPLE_EXTRACTS if settings.sample]
+        return Atlas([[files[path] for path in settings.osm], library.added(), sample], downloads)
+
+    return current

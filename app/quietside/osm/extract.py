@@ -6,20 +6,19 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import osmium
 import shapely
 
-from quietside.acoustics.outlines import line_segments
 from quietside.arrays import Bools, Floats, Objects
 from quietside.errors import ExtractError, OutputError
 from quietside.osm import store
 from quietside.osm.addresses.indexing import AddressIndexer
 from quietside.osm.coverage import derive_coverage
-from quietside.osm.grid import Cell
+from quietside.osm.grid import Box, Cell
 from quietside.osm.layers import BUILDINGS, LAYERS, ROADS, Feature, Layer
 from quietside.osm.reader import Reader
 from quietside.osm.source import MapSource
@@ -29,6 +28,7 @@ from quietside.storage import drafted
 _STORE = "cells.sqlite"
 _SUMMARY = "summary.json"
 _PROGRESS_EVERY = 2000
+_CELL_DIAGONAL_M = 3200.0
 
 
 class Extract(MapSource):
@@ -44,6 +44,7 @@ class Extract(MapSource):
         self.counts: dict[str, int] = summary["counts"]
         self.problems: dict[str, int] = summary["problems"]
         self.coverage = shapely.from_wkt(summary["coverage"])
+        shapely.prepare(self.coverage)
         self._coverage_lock = threading.Lock()  # GEOS builds a prepared shape's index on first use
         self._edges = lru_cache(16)(self._edges_on_plane)
 
@@ -60,9 +61,23 @@ class Extract(MapSource):
     def covers(self, cell: Cell, lon: Floats, lat: Floats) -> Bools:
         return self.contains(lon, lat)
 
+    def holds(self, box: Box) -> bool:
+        with self._coverage_lock:
+            return self.coverage.contains(shapely.box(*box))
+
+    @cached_property
+    def _boundary(self) -> shapely.STRtree:
+        rings = shapely.get_parts(shapely.segmentize(self.coverage.boundary, 0.01))
+        points, ring = shapely.get_coordinates(rings, return_index=True)
+        return shapely.STRtree(shapely.linestrings(np.stack([points[:-1], points[1:]], axis=1)[ring[1:] == ring[:-1]]))
+
     def _edges_on_plane(self, cell: Cell) -> shapely.STRtree:
-        rings = shapely.get_parts(cell.project(shapely.segmentize(self.coverage.boundary, 0.01)))
-        return shapely.STRtree(shapely.linestrings(np.reshape(line_segments(rings)[0], (-1, 2, 2))))
+        """The stretches of the boundary that could be the nearest to a point of the cell."""
+        box = shapely.box(*cell.bounds)
+        nearest = cell.project(self._boundary.geometries[self._boundary.nearest(box)])
+        reach_m = nearest.distance(shapely.Point(0, 0)) + _CELL_DIAGONAL_M
+        near = self._boundary.query(shapely.box(*cell.bounds_with(reach_m)))
+        return shapely.STRtree(cell.project(self._boundary.geometries[near]))
 
     def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
         edge_m = np.zeros(len(lon))

@@ -107,7 +107,7 @@ def _levels_db(
     atlas, levels_db = estimator.atlas(), np.full((len(receivers), len(walls) + 1), np.nan)
     receivers, weights = estimator.prepare(receivers, atlas, progress), options.conditions.day_weights()
 
-    @cached(LRUCache(2), key=lambda place: place.cell, condition=threading.Condition())
+    @cached(LRUCache(2), key=lambda place: place, condition=threading.Condition())
     def worlds(place: Place) -> list[World]:
         changed = [with_walls(place.scene.world, place.cell, design) for design in walls]
         if not changed[0][1]:

@@ -33,8 +33,11 @@ _DAMAGE = (CalamineError, DataLayerError, DataSourceError, pa.ArrowException, zi
 _DAMAGE_IN_PYTHON = (EOFError, RecursionError, ValueError)
 
 
-def read_table(path: Path | str) -> pd.DataFrame:
-    """Read a file by its suffix, with the columns as the user has them. Spatial formats give a GeoDataFrame."""
+def read_table(path: Path | str, scratch_dir: Path | None = None) -> pd.DataFrame:
+    """Read a file by its suffix, with the columns as the user has them. Spatial formats give a GeoDataFrame.
+
+    A zip file is unpacked in `scratch_dir`, or else in the system's temporary folder.
+    """
     path = Path(path).absolute()
     suffix = path.suffix.lower()
     try:
@@ -42,7 +45,7 @@ def read_table(path: Path | str) -> pd.DataFrame:
             raise InputError(f"'{path.name}' is a folder. Name a file in it.")
         limits.check_size(path.stat().st_size)
         if suffix == ".zip":
-            return _read_zipped(path)
+            return _read_zipped(path, scratch_dir)
         if suffix not in _READERS:
             raise InputError(f"'{path.name}' has no suffix that can be read. Use {', '.join(_READERS)} or .zip.")
         return _READERS[suffix](path)
@@ -52,8 +55,8 @@ def read_table(path: Path | str) -> pd.DataFrame:
         raise InputError(f"'{path.name}' cannot be read: {error.strerror or 'it is damaged'}.") from error
 
 
-def _read_zipped(path: Path) -> pd.DataFrame:
-    with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
+def _read_zipped(path: Path, scratch_dir: Path | None) -> pd.DataFrame:
+    with zipfile.ZipFile(path) as archive, TemporaryDirectory(dir=scratch_dir) as folder:
         members = {PurePosixPath(member.filename.replace("\\", "/")): member for member in archive.infolist()}
         table = _sole_table([name for name in members if not name.name.startswith(".")])
         suffixes = _SHAPEFILE_PARTS if table.suffix.lower() == ".shp" else (table.suffix.lower(),)

@@ -9,7 +9,8 @@ const POLL_MS = 700;
 
 const dots = L.featureGroup().addTo(map);
 const count = (number) => number.toLocaleString("en");
-const current = () => sessionStorage.getItem("job");
+// The id is in the fragment, which is never sent, so a bookmark leads back to the job.
+export const current = () => location.hash.match(/^#job=([0-9a-f]{32})$/)?.[1];
 
 function save(blob, name) {
   const link = html("a", { href: URL.createObjectURL(blob), download: name });
@@ -18,18 +19,19 @@ function save(blob, name) {
 }
 
 function forget() {
-  sessionStorage.removeItem("job");
+  history.replaceState(null, "", location.pathname);
   dots.clearLayers();
   byId("job").replaceChildren();
 }
 
-function dismissButton(id, label) {
-  const dismiss = async () => {
-    await request(`jobs/${id}`, { method: "DELETE" });
-    forget();
-  };
-  return html("button", { onclick: reporting(dismiss) }, label);
+async function dismiss(id) {
+  await request(`jobs/${id}`, { method: "DELETE" }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  forget();
 }
+
+const dismissButton = (id, label) => html("button", { onclick: reporting(() => dismiss(id)) }, label);
 
 async function showResults(job) {
   const { homes, failed } = await get(`jobs/${job.id}/overview`);
@@ -69,14 +71,14 @@ async function showResults(job) {
 
 export async function follow(id) {
   const [bar, message] = [html("progress", { max: 100, "aria-label": "Progress" }), note("")];
-  byId("job").replaceChildren(html("h3", {}, "Working"), bar, message, dismissButton(id, "Cancel"));
+  byId("job").replaceChildren(html("h3", {}, "Working"), bar, message, note("Bookmark this page to come back to it."), dismissButton(id, "Cancel"));
   while (current() === id) {
     const job = await get(`jobs/${id}`).catch((error) =>
       error.status === 404 ? { status: "failed", message: error.message } : { progress: bar.value, message: error.message });
     if (current() !== id) return;
     if (job.status === "successful") return showResults(job);
     if (job.status === "failed" || job.status === "dismissed") {
-      forget();
+      await dismiss(id);
       return say(job.message);
     }
     bar.value = job.progress;
@@ -86,12 +88,13 @@ export async function follow(id) {
 }
 
 export async function submit(file) {
+  if (current() && !confirm("This deletes the last spreadsheet and its results from the server.")) return;
   const body = new FormData();
   body.append("file", file);
   say(`Checking ${file.name}…`);
   const { id } = await (await request("jobs", { method: "POST", body })).json();
   say("");
-  forget();
-  sessionStorage.setItem("job", id);
+  if (current()) await dismiss(current());
+  history.replaceState(null, "", `#job=${id}`);
   await follow(id);
 }

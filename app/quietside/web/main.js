@@ -1,7 +1,7 @@
 import { get } from "./api.js";
 import { byId, reporting } from "./dom.js";
 import { showHome } from "./home.js";
-import { follow, submit } from "./job.js";
+import { current, follow, submit } from "./job.js";
 import { onChoose, startMap } from "./map.js";
 import { addCorner, setHome } from "./wall.js";
 
@@ -55,8 +55,8 @@ document.ondrop = (event) => {
 
 reporting(async () => {
   startMap(await get("model"));
-  if (sessionStorage.getItem("job")) {
+  if (current()) {
     show("job");
-    await follow(sessionStorage.getItem("job"));
+    await follow(current());
   }
 })();

@@ -20,7 +20,7 @@ from quietside.exposure.surrogate.survey import (
     glance_at,
     path_energy,
     prepare_traffic,
-    survey_point,
+    survey_points,
 )
 from quietside.exposure.surrogate.targets import GLANCE, LEVEL
 from quietside.exposure.surrogate.trees import Trees
@@ -54,7 +54,7 @@ class SurrogateEngine(Engine[Corrected]):
 
     def listen(self, place: Place, receivers: Sequence[Receiver], conditions: Conditions) -> list[Heard[Corrected]]:
         traffic, weights = self._traffic(place), conditions.lden_weights()
-        surveys = [survey_point(place.scene.world, traffic, receiver) for receiver in receivers]
+        surveys = survey_points(place.scene.world, traffic, receivers)
         error = self._trees.manifest["level_error"]
         heard = []
         for receiver, point in zip(receivers, correct(surveys, self._trees.predict), strict=True):

@@ -14,7 +14,7 @@ from quietside.acoustics.emission import vehicles_per_metre
 from quietside.acoustics.ground import BANDS
 from quietside.acoustics.roads import A_GAINS, CATEGORIES, Roads
 from quietside.acoustics.tracing import FULL_EFFORT, NEAR_M, trace
-from quietside.acoustics.world import X0, X1, Y0, Y1, World
+from quietside.acoustics.world import IMPORTANCE, X0, X1, Y0, Y1, World
 from quietside.arrays import Bools, Floats
 from quietside.compiled import compiled
 from quietside.exposure.surrogate.enclosure import road_enclosure
@@ -247,7 +247,12 @@ def survey_paths(world: World, receiver: Receiver, effort: Effort) -> Arrivals:
 
 
 def effort_in(world: World, effort: Effort) -> Effort:
-    """Where there are few walls and roads, rays are cheap and each finds less, so there are more of them."""
+    """Where there are few walls and roads, rays are cheap and each finds less, so there are more of them.
+
+    Roads count as minor against the scene's own, so that scaling all flows samples the very same paths.
+    """
+    typical = float(np.sqrt(world.pieces[:, IMPORTANCE].astype(float)).sum() / max(len(world.pieces), 1)) ** 2
+    effort = effort._replace(minor_importance=effort.minor_importance * max(typical, 1e-12))
     emptiness = _DENSE_SCENE_LINES / (len(world.walls) + len(world.pieces) + _DENSE_SCENE_LINES / _MOST_RAYS_FACTOR)
     return effort._replace(rays=max(effort.rays, 8 * round(effort.rays * emptiness / 8)))
 
@@ -257,8 +262,9 @@ def _survey(world: World, traffic: Traffic, receiver: Receiver, effort: Effort) 
     return summarise(world.pieces, traffic, receiver, survey_paths(world, receiver, effort))
 
 
-def survey_point(world: World, traffic: Traffic, receiver: Receiver) -> Survey:
-    return _survey(world, traffic, receiver, effort_in(world, SURVEY_EFFORT))
+def survey_points(world: World, traffic: Traffic, receivers: Sequence[Receiver]) -> list[Survey]:
+    effort = effort_in(world, SURVEY_EFFORT)
+    return [_survey(world, traffic, receiver, effort) for receiver in receivers]
 
 
 @compiled

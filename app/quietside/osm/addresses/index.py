@@ -17,7 +17,7 @@ from quietside.osm.grid import METRES_PER_DEGREE
 
 FILE_NAME = "addresses.sqlite"
 SCHEMA = """
-CREATE TABLE houses (street, number, square, kind, building, lon, lat, town, postcode, label);
+CREATE TABLE houses (street, number, square, kind, building, lon, lat, town, district, postcode, label);
 CREATE TABLE streets (street, square, town, spelt, PRIMARY KEY (street, square, town, spelt)) WITHOUT ROWID;
 CREATE TABLE names (name, square, postal, PRIMARY KEY (name, square, postal)) WITHOUT ROWID;
 CREATE TABLE places (name, lon, lat, radius_m, settlement);
@@ -49,6 +49,8 @@ class House(NamedTuple):
     lon: float
     lat: float
     town: str
+    district: str
+    """Of the postcode."""
     postcode: str
     label: str
 
@@ -87,7 +89,9 @@ class AddressIndex:
         self.streets = remembered(self._streets)
         self.area = remembered(self._area)
         self.is_postal_town = remembered(self._is_postal_town)
+        self.has_sub_numbers = remembered(self._has_sub_numbers)
         self.spellings_in = lru_cache(64)(self._spellings_in)
+        self.regions = lru_cache(1)(self._regions)
         self.town_names = lru_cache(1)(self._town_names)
 
     def close(self) -> None:
@@ -126,8 +130,18 @@ class AddressIndex:
         sql = "SELECT 1 FROM names WHERE square IN (SELECT value FROM json_each(?)) AND name LIKE '#%' LIMIT 1"
         return bool(self._query(sql, json.dumps(list(area))))
 
-    def is_region(self, name: str) -> bool:
-        return bool(self._query("SELECT 1 FROM regions WHERE name = ?", name))
+    def _has_sub_numbers(self, street: str, area: Squares) -> bool:
+        """Whether 12/1 is a house of its own there, as in Baden-Württemberg."""
+        sql = "SELECT square FROM houses WHERE street = ? AND number LIKE '%/%'"
+        return any(square in area for (square,) in self._query(sql, street))
+
+    def _regions(self) -> frozenset[str]:
+        """The keys of counties and states, and the countries' codes after an `@`."""
+        return frozenset(name for (name,) in self._query("SELECT name FROM regions"))
+
+    def is_in_country(self, code: str) -> bool | None:
+        """None if the maps do not say which country they show."""
+        return f"@{code}" in self.regions() if any(name[:1] == "@" for name in self.regions()) else None
 
     def _is_postal_town(self, name: str) -> bool:
         return bool(self._query("SELECT 1 FROM names WHERE name = ? AND postal LIMIT 1", name))

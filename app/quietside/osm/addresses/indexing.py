@@ -60,6 +60,7 @@ class AddressIndexer:
 
     def __init__(self, folder: Path, scratch_dir: Path) -> None:
         self._database = sqlite3.connect(folder / FILE_NAME)
+        self._countries: set[str] = set()
         self._database.execute("ATTACH ? AS draft", (str(scratch_dir / "addresses"),))
         self._database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}{_DRAFT}")
 
@@ -74,6 +75,7 @@ class AddressIndexer:
         if "building" not in tags and shape.area * METRES_PER_DEGREE**2 > _LARGEST_SITE_M2:
             return
         lon, lat = shapely.get_coordinates(shapely.point_on_surface(shape))[0].tolist()
+        self._add_country(tags.get("addr:country", ""))
         street = tags.get("addr:street") or tags.get("addr:place", "")
         districts = ";".join(tags[key] for key in _DISTRICT_KEYS if key in tags)
         named = (tags["addr:housenumber"], street, tags.get("addr:postcode", ""), tags.get("addr:city", ""), districts)
@@ -103,6 +105,12 @@ class AddressIndexer:
 
     def add_region(self, tags: Tags) -> None:
         self._insert("regions", ((town_key(name),) for name in _names(tags)))
+        self._add_country(tags.get("ISO3166-1") or tags.get("ISO3166-2", "")[:2])
+
+    def _add_country(self, code: str) -> None:
+        if len(code) == 2 and code not in self._countries:
+            self._countries.add(code)
+            self._insert("regions", [(f"@{code.upper()}",)])
 
     def finish(self, buildings_of: BuildingsOfCell) -> int:
         """Complete the index, and return how many buildings have an address."""
@@ -155,7 +163,7 @@ class AddressIndexer:
 def _house(street: str, number: str, lon: float, lat: float, postcode: str, town: str) -> tuple[Any, ...]:
     found = POSTCODE.search(plain(postcode))
     label = ", ".join(filter(None, [f"{street.strip()} {number}", f"{postcode} {town}".strip()]))
-    return int(square_of(lon, lat)), lon, lat, town_key(town), postcode_keys(found)[1] if found else "", label
+    return int(square_of(lon, lat)), lon, lat, town_key(town), *(postcode_keys(found) if found else ("", "")), label
 
 
 def _street_row(name: str, square: int, town: str) -> tuple[str, int, str, str]:

@@ -19,7 +19,7 @@ _OTHER_COUNTRY_NAMES = {
     **{"Republic of Ireland": "IE", "The Netherlands": "NL", "Holland": "NL", "United States of America": "US"},
     "USA": "US",
 }
-_COUNTY = re.compile(r"\b(?:co|county|kreis|landkreis|bezirk|provincie|province|kanton|canton)\b\.? [a-z-]+")
+_COUNTY = re.compile(r"\b(?:co|county|kreis|landkreis|bezirk|provincie|province|kanton|canton)\b\.? ([a-z][a-z-]*)")
 _DUBLIN_DISTRICT = re.compile(r"\bdublin (\d{1,2}|6w)\b")
 _SHORTEST_FOR_TYPOS = 5
 
@@ -30,6 +30,7 @@ class Locality(NamedTuple):
     towns: frozenset[str]
     town_area: Squares | None
     """None if no known town or district is named."""
+    district: str
     postcode: str
     postcode_area: Squares | None
     """None if there is no postcode; empty if the maps do not know it."""
@@ -40,6 +41,14 @@ class Locality(NamedTuple):
     @property
     def is_given(self) -> bool:
         return self.town_area is not None or self.postcode_area is not None or self.unknown
+
+
+class _Name(NamedTuple):
+    key: str = ""
+    """That of a known town or district."""
+    fits: bool | None = True
+    """Whether the maps may hold this place; None if they cannot tell."""
+    misspelt: bool = False
 
 
 @cache
@@ -53,8 +62,14 @@ def one_typo_away(typed: str, known: list[str]) -> list[str]:
     return [name for name, *_ in process.extract(typed, known, scorer=OSA.distance, score_cutoff=1, limit=None)]
 
 
+def country_code(text: str) -> str | None:
+    """From a name or a code of two letters."""
+    return country_codes().get(town_key(text)) or (text.upper() if len(text) == 2 and text.isalpha() else None)
+
+
 def read_locality(index: AddressIndex, text: str) -> Locality:
-    """From plain text. Counties and countries are passed over: they do not tell one village from the next."""
+    """From plain text. A county or a country cannot tell one village from the next, but it can rule a map out."""
+    counties = [_is_mapped_county(index, found) for found in _COUNTY.finditer(text)]
     text = _DUBLIN_DISTRICT.sub(lambda found: f"dublin, d{found[1]:0>2}", _COUNTY.sub(",", text))
     codes = [postcode_keys(found) for found in POSTCODE.finditer(text)]
     district, postcode = max(codes, key=lambda code: (bool(index.area(code[0])), len(code[1])), default=("", ""))
@@ -63,32 +78,42 @@ def read_locality(index: AddressIndex, text: str) -> Locality:
         for part in parts_of(POSTCODE.sub(",", text))
         for name in _names(index, [word for word in words_of(part) if not word[0].isdigit()])
     ]
-    towns = frozenset(name for name, _ in names if name)
+    towns = frozenset(name.key for name in names if name.key)
+    fits = counties + [name.fits for name in names]
     return Locality(
         towns,
         frozenset.intersection(*map(index.area, towns)) if towns else None,
+        district,
         postcode,
         index.area(district) if codes else None,
-        unknown=any(not name for name, _ in names),
-        misspelt=any(misspelt for _, misspelt in names),
+        unknown=False in fits or (None in fits and not towns),
+        misspelt=any(name.misspelt for name in names),
     )
 
 
-def _names(index: AddressIndex, words: list[str]) -> Iterator[tuple[str, bool]]:
-    """Split words into places, the longest first: each one's key, or "" if it is unknown, and if it has a typo."""
+def _is_mapped_county(index: AddressIndex, found: re.Match[str]) -> bool | None:
+    regions, name = index.regions(), town_key(found[1])
+    if index.area(name) or any(region.endswith(name) for region in regions):
+        return True
+    return False if any(region[:1] != "@" for region in regions) else None
+
+
+def _names(index: AddressIndex, words: list[str]) -> Iterator[_Name]:
+    """Split words into places, the longest first."""
     while words:
         keys = [(count, name_key(words[:count])) for count in range(min(len(words), 6), 0, -1)]
         for count, key in keys:
-            is_town = bool(index.area(key))
-            if is_town and not (key in country_codes() and not index.is_postal_town(key)):
-                yield key, False
-            elif not (is_town or index.is_region(key) or key in country_codes() or _is_code(words)):
+            if key in country_codes() and not index.is_postal_town(key):
+                yield _Name(fits=key in index.regions() or index.is_in_country(country_codes()[key]))
+            elif index.area(key):
+                yield _Name(key)
+            elif not (key in index.regions() or _is_code(words)):
                 continue
             words = words[count:]
             break
         else:
             near = one_typo_away(keys[0][1], index.town_names()) if len(keys[0][1]) >= _SHORTEST_FOR_TYPOS else []
-            yield (near[0], True) if len(near) == 1 else ("", False)
+            yield _Name(near[0], misspelt=True) if len(near) == 1 else _Name(fits=False)
             return
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from quietside.osm.addresses.index import EXACT, IN_RANGE, INTERPOLATED, AddressIndex, House, Squares
-from quietside.osm.addresses.locality import Locality, one_typo_away, read_locality
+from quietside.osm.addresses.locality import Locality, country_code, one_typo_away, read_locality
 from quietside.osm.addresses.numbers import numbers_in
 from quietside.osm.addresses.outcome import Address, Found, MatchLevel, Outcome, Refused
 from quietside.osm.addresses.parsing import Reading, readings, touches_street, without_flats
@@ -42,7 +42,14 @@ class Matcher:
         choices = sorted(readings(line), key=lambda reading: (-len("".join(reading.street)), -len(reading.number)))
         if not choices:
             return _NO_NUMBER
+        if (code := country_code(address.country)) and self._index.is_in_country(code) is False:
+            return _NO_TOWN
         exact = [(one, key) for one in choices if self._has_street(key := name_key(one.street))]
+        # In `Am Bach 12 Brand`, the district Brand may have numbers of its own.
+        claimed = {
+            one.after for one, _ in exact if not one.number_first and not touches_street(one.before, before=True)
+        }
+        exact = [(one, key) for one, key in exact if not (one.number_first and one.from_street in claimed)]
         outcomes = [self._on_street(reading, street, rest) for reading, street in exact]
         if outcome := next((one for one in outcomes if one not in (None, _NO_STREET, _NO_TOWN)), None):
             return outcome
@@ -110,14 +117,23 @@ class Matcher:
         def houses(number: str) -> list[House]:
             found = [house for house in self._index.houses(street, number) if house.square in area]
             same_postcode = [house for house in found if house.postcode and house.postcode == locality.postcode]
-            in_town = [house for house in found if not postal or not house.town or house.town in postal]
+            in_town = [house for house in found if _may_be_meant(house, postal, locality.district)]
             same_town_only = postal & next(iter(candidates)).towns
             return [house for house in in_town if house in same_postcode] or (
                 in_town if in_town or same_town_only else same_postcode
             )
 
-        outcome = _choose(houses(reading.number)) or _by_parts(reading, houses)
+        outcome = _choose(houses(reading.number)) or _by_parts(
+            reading, houses, lambda: self._index.has_sub_numbers(street, area)
+        )
         return _as_misspelt(outcome) if locality.misspelt else outcome
+
+
+def _may_be_meant(house: House, postal_towns: set[str], district: str) -> bool:
+    """A street can run on into a village with numbers of its own."""
+    if postal_towns and house.town:
+        return house.town in postal_towns
+    return not (district and house.district) or house.district == district
 
 
 def _as_misspelt(outcome: Outcome) -> Outcome:
@@ -144,18 +160,21 @@ def _choose(houses: list[House]) -> Outcome | None:
     return Found(house.lon, house.lat, _LEVELS[kind], house.label) if is_one else _SEVERAL_HOUSES
 
 
-def _by_parts(reading: Reading, houses: Callable[[str], list[House]]) -> Outcome:
+def _by_parts(reading: Reading, houses: Callable[[str], list[House]], has_sub_numbers: Callable[[], bool]) -> Outcome:
     """A typed range whose numbers are all one building, or a number with a flat's number after it."""
     if numbers := numbers_in(reading.number):
         found = [[house for house in houses(number) if house.kind != INTERPOLATED] for number in numbers]
         if found[0] and found[-1]:
             return _choose([house._replace(kind=IN_RANGE) for some in found for house in some]) or _NO_HOUSE
     flat = None if reading.number_first else _WITH_FLAT.fullmatch(reading.number)
-    if flat and (not flat[3] or int(flat[3]) < min(int(flat[2]), _MOST_FLOORS)):
-        return _choose([house for house in houses(flat[1]) if house.kind == EXACT]) or _NO_HOUSE
-    if reading.has_flat_number and (staircase := re.fullmatch(r"(\d+)[a-z]", reading.number)):
-        return _choose(houses(staircase[1])) or _NO_HOUSE
-    return _NO_HOUSE
+    if flat and (int(flat[3]) < min(int(flat[2]), _MOST_FLOORS) if flat[3] else not has_sub_numbers()):
+        whole = flat[1]
+    elif reading.has_flat_number and (staircase := re.fullmatch(r"(\d+)[a-z]", reading.number)):
+        whole = staircase[1]
+    else:
+        return _NO_HOUSE
+    outcome = _choose([house for house in houses(whole) if house.kind == EXACT]) or _NO_HOUSE
+    return outcome._replace(level="flat") if isinstance(outcome, Found) else outcome
 
 
 def _apart_m(one: House, other: House) -> float:

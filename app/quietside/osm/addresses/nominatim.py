@@ -8,17 +8,21 @@ import httpx
 import shapely
 
 from quietside.errors import DownloadError
-from quietside.osm.addresses.locality import country_codes
+from quietside.osm.addresses.locality import country_code
 from quietside.osm.addresses.numbers import number_key
 from quietside.osm.addresses.outcome import Address, Found, Outcome, Refused
 from quietside.osm.addresses.parsing import readings, without_flats
-from quietside.osm.addresses.spelling import POSTCODE, name_key, plain, street_key, town_key
+from quietside.osm.addresses.spelling import POSTCODE, name_key, plain, street_key
 from quietside.osm.grid import Box
 from quietside.outbound import describe_failure, web_client
 
 PUBLIC_URL = "https://nominatim.openstreetmap.org"
 
 _PUBLIC_PAUSE_S = 1.1
+_MOST_TOWN_WORDS = 4
+_MORE_THAN_A_TOWN = re.compile(
+    r"[\d,;]|stra(sse|at)\b|\b(street|road|rd|lane|avenue|ave|drive|cottage|house|rue|rua|via)\b"
+)
 _SAME_PLACE_DEGREES = 0.0003
 _NOT_FOUND = Refused("not_found", "Neither the maps nor your geocoder know this street and house number.")
 _AMBIGUOUS = Refused("ambiguous", "Your geocoder knows several places with this address. Add its town and postcode.")
@@ -28,9 +32,9 @@ _SEVERAL_TOWNS = Refused("ambiguous", "Several towns have this name. Add a colum
 
 def town_to_send(address: Address) -> str | None:
     """The town's cell without a postcode or a district's number, unless it may hold more of the address."""
-    words = [word for word in address.town.split() if not POSTCODE.fullmatch(plain(word))]
-    name = re.sub(r" \d{1,2}$", "", " ".join(words))
-    return name if name and not re.search(r"[\d,;]", name) else None
+    name = re.sub(r" \d{1,2}$", "", " ".join(POSTCODE.sub(" ", address.town.lower()).split()))
+    is_plain = len(name.split()) <= _MOST_TOWN_WORDS and not _MORE_THAN_A_TOWN.search(plain(name))
+    return name if name and is_plain else None
 
 
 class Nominatim:
@@ -71,10 +75,10 @@ class Nominatim:
 
     def town_box(self, town: str, country: str) -> Box | Refused:
         """The country is not sent. It chooses among the answers."""
-        code = country_codes().get(town_key(country), country).lower()
+        code = (country_code(country) or "").lower()
         boxes = []
         for hit in self._search(city=town):
-            if len(code) != 2 or hit.get("address", {}).get("country_code", code) == code:
+            if not code or hit.get("address", {}).get("country_code", code) == code:
                 south, north, west, east = map(float, hit["boundingbox"])
                 boxes.append(shapely.box(west, south, east, north))
         if not boxes:

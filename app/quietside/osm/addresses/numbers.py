@@ -1,4 +1,4 @@
-"""House numbers: `12`, `12 a`, `12bis`, `12-16`, `12;14`."""
+"""House numbers: `12`, `12 a`, `12bis`, `12-16`, `12;14`, `12 1/2`."""
 
 import re
 from itertools import pairwise
@@ -12,7 +12,8 @@ _LIST_BREAK = re.compile(r"[,;&+]")
 
 def number_key(text: str) -> str:
     """The same for `012 A` and `12-a`, and for `12, 14` and `12;14`."""
-    key = _LIST_BREAK.sub(",", re.sub(r"[\s.]", "", re.sub(r"(?<=\d)\s+(?=\d)", ",", plain(text))))
+    text = re.sub(r"(?<=\d)\s+(?=\d)", ",", re.sub(r"(?<=\d)\s+(?=[1-9]/[2-9]\b)", "_", plain(text)))
+    key = _LIST_BREAK.sub(",", re.sub(r"[\s.]", "", text))
     return re.sub(r"(?<=\d)[-/](?=[a-z])", "", re.sub(r"(?<![\d-])0+(?=\d)", "", key))
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-MatchLevel = Literal["exact", "range", "spelling", "interpolated", "geocoder"]
+MatchLevel = Literal["exact", "range", "flat", "spelling", "interpolated", "geocoder"]
 MAX_CHARACTERS = 300
 
 

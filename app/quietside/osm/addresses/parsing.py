@@ -20,7 +20,7 @@ _FLAT = re.compile(
     re.VERBOSE,
 )
 _NUMBER_WORD = re.compile(r"\b(?:no|nr|num|hausnr)\b\.?(?= ?\d)|#")
-_ONE_NUMBER = r"\d{1,6}(?:[ -]?(?:bis|ter|quater)\b|[ /-]?[a-z]\b)?"
+_ONE_NUMBER = r"\d{1,6}(?: [1-9]/[2-9]\b|[ -]?(?:bis|ter|quater)\b|[ /-]?[a-z]\b)?"
 _HOUSE_NUMBER = re.compile(
     rf"(?<![\d]){_ONE_NUMBER}(?:(?: ?[-/] ?(?:{_ONE_NUMBER}|[a-z]\b))|(?: ?[,;&+] ?(?!\d{{4}}){_ONE_NUMBER}))*"
 )
@@ -37,6 +37,8 @@ class Reading(NamedTuple):
     number_first: bool
     before: str
     after: str
+    from_street: str = ""
+    """If the number comes first: all the text after it."""
 
     @property
     def has_flat_number(self) -> bool:
@@ -54,10 +56,15 @@ def readings(text: str) -> Iterator[Reading]:
     for start, end in _number_spans(text):
         number = number_key(text[start:end])
         following = [word for word in words if word.start() >= end][:_MOST_STREET_WORDS]
+        # In `Oak Court 3, Main Street` the number belongs to the words of its own part.
+        if following and "," in text[end : following[0].start()] and touches_street(text[:start], before=True):
+            following = []
         for count in range(1, len(following) + 1):
             street = tuple(word[0] for word in following[:count])
-            yield Reading(street, number, True, text[:start], text[following[count - 1].end() :])
+            yield Reading(street, number, True, text[:start], text[following[count - 1].end() :], text[end:])
         starts = [word.start() for word in words if word.start() < start][-_MOST_STREET_WORDS:]
+        if text[:start].rstrip().endswith(",") and len(number) > 3 and touches_street(text[end:], before=False):
+            starts = []  # a postcode and its town
         for first in starts:
             yield Reading(tuple(words_of(text[first:start])), number, False, text[:first], text[end:])
 
@@ -68,7 +75,7 @@ def _number_spans(text: str) -> Iterator[tuple[int, int]]:
         if found := _HOUSE_NUMBER.match(text, digits.start()):
             ends = [mark.start() for mark in _SHORTER.finditer(text, *found.span()) if mark[0] in " ,"]
             for end in (found.end(), *reversed(ends)):
-                if text[end - 1].isalnum() and not text[end : end + 1].isalnum():
+                if text[end - 1].isalnum() and not re.match(r"[a-z0-9]| [1-9]/[2-9]\b", text[end:]):
                     yield found.start(), end
 
 

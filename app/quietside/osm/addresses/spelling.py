@@ -39,7 +39,7 @@ POSTCODE = re.compile(
 
 def plain(text: str) -> str:
     """Lower-case ASCII, without apostrophes."""
-    text = text.replace("º", " ").replace("°", " ")
+    text = re.sub("(?=[¼½¾⅓⅔])|[º°]", " ", text)
     return re.sub(r"['`]", "", anyascii(text).lower()).replace("--", "-")
 
 

@@ -1,13 +1,13 @@
 """Ask an Overpass server, within its rules. Anything short of a whole answer is a failure."""
 
 import json
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx
-import osmium
 
 from quietside.errors import DownloadError
 from quietside.osm.overpass.tiles import SERVER_SECONDS
@@ -19,6 +19,7 @@ _LONGEST_REST_S = 120.0
 _REST_S = 2.0
 _QUEUE_S = 30
 _MOST_BYTES = 500_000_000
+_SPECIAL = re.compile(r"[^A-Za-z0-9:_.]")
 
 
 class Reply(NamedTuple):
@@ -71,21 +72,24 @@ class OverpassClient:
             raise DownloadError("its answer is cut off, or is not map data") from None
 
 
+def _escaped(text: str) -> str:
+    return _SPECIAL.sub(lambda mark: f"%{ord(mark[0]):x}%", text)
+
+
+def _as_line(item: dict[str, Any], timestamp: str) -> str:
+    tags = ",".join(f"{_escaped(key)}={_escaped(value)}" for key, value in item.get("tags", {}).items())
+    if item["type"] == "node":
+        return f"n{item['id']:d} T{tags} x{item['lon']:.7f} y{item['lat']:.7f}\n"
+    if item["type"] == "way":
+        return f"w{item['id']:d} t{timestamp} T{tags} N{','.join(f'n{node:d}' for node in item['nodes'])}\n"
+    members = (f"{member['type'][0]}{member['ref']:d}@{_escaped(member['role'])}" for member in item["members"])
+    return f"r{item['id']:d} T{tags} M{','.join(members)}\n"
+
+
 def write_reply(reply: Reply, path: Path) -> None:
-    """As an .osm.pbf file, so that a download is read exactly as an extract is."""
-    header = osmium.io.Header()
-    header.set("osmosis_replication_timestamp", reply.timestamp)
-    mutable = osmium.osm.mutable
+    """In osmium's OPL format, to be read as an extract is. Osmium's own writer aborts the process on a full disk."""
     try:
-        with osmium.SimpleWriter(path, header=header) as writer:
-            for item in sorted(reply.elements, key=lambda item: ("nwr".index(item["type"][0]), item["id"])):
-                common = {"id": item["id"], "tags": item.get("tags", {})}
-                if item["type"] == "node":
-                    writer.add_node(mutable.Node(location=(item["lon"], item["lat"]), **common))
-                elif item["type"] == "way":
-                    writer.add_way(mutable.Way(nodes=item["nodes"], **common))
-                else:
-                    members = [(member["type"][0], member["ref"], member["role"]) for member in item["members"]]
-                    writer.add_relation(mutable.Relation(members=members, **common))
+        with path.open("w", encoding="ascii") as file:
+            file.writelines(_as_line(item, reply.timestamp) for item in reply.elements)
     except (ValueError, KeyError, TypeError) as error:
         raise DownloadError("The map server's answer is not map data.") from error

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,18 +13,21 @@ import numpy as np
 from filelock import FileLock
 
 from quietside.arrays import Floats
-from quietside.errors import DownloadError, LimitError
+from quietside.errors import DownloadError, ExtractError, LimitError, OutputError
 from quietside.osm.extract import Extract, import_map
 from quietside.osm.grid import Cell
 from quietside.osm.layers import ROADS, Layer
-from quietside.osm.overpass.client import OverpassClient, write_reply
+from quietside.osm.overpass.client import OverpassClient, Reply, write_reply
 from quietside.osm.overpass.tiles import Kind, Tile, kind_of, tiles_around
 from quietside.osm.source import MapSource
 from quietside.osm.store import FORMAT_VERSION, StoredFeature
 from quietside.progress import Progress, silent
-from quietside.storage import drop_drafts, hold, trim
+from quietside.storage import drafted, drop_drafts, hold, trim
 
-REST_AFTER_FAILURE_S = 60.0
+FAILURES_BEFORE_REST = 2
+
+_REST_S = 60.0
+_ROOM_BYTES = 500_000_000
 _DAY_S = 86_400
 _TILES_OF_A_FEW_SCENES = 64
 
@@ -64,7 +68,9 @@ class Downloads:
         self._client = client
         self._per_day = per_day
         self._limit_bytes = limit_bytes
-        self._refreshed, self._ledger, self._failure = (directory / name for name in ("refreshed", "ledger", "failure"))
+        self._refreshed, self._ledger, self._failures = (
+            directory / name for name in ("refreshed", "ledger", "failures")
+        )
 
     @property
     def is_online(self) -> bool:
@@ -81,7 +87,7 @@ class Downloads:
 
     def missing(self, tiles: Iterable[Tile]) -> list[Tile]:
         current = self.current()
-        return sorted({tile for tile in tiles if tile.name not in current})
+        return [tile for tile in dict.fromkeys(tiles) if tile.name not in current]
 
     def refresh(self) -> int:
         """Have every tile downloaded again when it is next needed. Returns how many there are."""
@@ -106,22 +112,25 @@ class Downloads:
 
         The folder `hold_in` gets the tiles too, out of reach of a refresh and of the cache's size limit.
         """
-        tiles = set(Downloads(hold_in).missing(tiles) if hold_in else tiles)
+        tiles = Downloads(hold_in).missing(tiles) if hold_in else list(tiles)
         if not tiles:
             return
         self.check_fair_use(tiles)
-        current, missing = self.current(), self.missing(tiles)
-
-        def folders() -> Iterator[Path]:
-            yield from (current[tile.name] for tile in tiles if tile.name in current)
-            for done, tile in enumerate(missing):
-                if self._client:
-                    progress("Downloading the map", done, len(missing))
-                    yield self._download(self._client, tile)
-
-        for folder in folders():
+        current, missing, failure = self.current(), self.missing(tiles), None
+        for tile in tiles:
+            if hold_in and tile.name in current:
+                hold(current[tile.name], hold_in)
+        for done, tile in enumerate(missing if self._client else ()):
+            progress("Downloading the map", done, len(missing))
+            try:
+                folder = self._download(tile)
+            except DownloadError as error:
+                failure = error
+                continue
             if hold_in:
                 hold(folder, hold_in)
+        if failure:
+            raise failure
 
     def map_around(self, cell: Cell) -> DownloadedMap | None:
         current, tiles = self.current(), tiles_around(cell)
@@ -139,26 +148,42 @@ class Downloads:
     def _recent(self) -> list[str]:
         return [at_s for at_s in self._read(self._ledger).split() if time.time() - float(at_s) < _DAY_S]
 
-    def _download(self, client: OverpassClient, tile: Tile) -> Path:
+    @staticmethod
+    def _write(note: Path, lines: list[str]) -> None:
+        with drafted(note) as draft:
+            draft.write_text("\n".join(lines), encoding="utf-8")
+
+    def _ask(self, tile: Tile) -> Reply:
+        """One tile may be too much for the server. When several fail in a row, the server gets a rest."""
+        failures = self._read(self._failures).splitlines()
+        if len(failures) >= FAILURES_BEFORE_REST and time.time() - self._failures.stat().st_mtime < _REST_S:
+            raise DownloadError(failures[-1])
+        if shutil.disk_usage(self._directory).free < _ROOM_BYTES:
+            raise OutputError(f"A download needs {_ROOM_BYTES / 1e6:.0f} MB in the data directory. Free some space.")
+        self.check_fair_use([tile])
+        self._write(self._ledger, [*self._recent(), f"{time.time():.0f}"])
+        try:
+            assert self._client
+            reply = self._client.ask(tile.query)
+        except DownloadError as error:
+            self._write(self._failures, [*failures, str(error)][-FAILURES_BEFORE_REST:])
+            raise
+        self._failures.unlink(missing_ok=True)
+        return reply
+
+    def _download(self, tile: Tile) -> Path:
         """The lock allows one request at a time, and lets all who wait for a tile share it."""
         self._directory.mkdir(parents=True, exist_ok=True)
         with FileLock(self._directory / "lock"):
             if folder := self.current().get(tile.name):
                 return folder
-            if self._failure.exists() and time.time() - self._failure.stat().st_mtime < REST_AFTER_FAILURE_S:
-                raise DownloadError(self._read(self._failure))
-            self.check_fair_use([tile])
-            try:
-                reply = client.ask(tile.query)
-            except DownloadError as error:
-                self._failure.write_text(str(error), encoding="utf-8")
-                raise
-            self._ledger.write_text("\n".join([*self._recent(), f"{time.time():.0f}"]))
             drop_drafts(self._directory)
-            folder = self._directory / f"{tile.name}.v{FORMAT_VERSION}.{time.time_ns()}"
             with TemporaryDirectory(dir=self._directory, prefix="draft-") as scratch:
-                write_reply(reply, path := Path(scratch, "tile.osm.pbf"))
-                del reply
-                import_map(path, folder, "The map server's answer", silent, is_tile=True)
+                write_reply(self._ask(tile), path := Path(scratch, "tile.opl"))
+                folder = self._directory / f"{tile.name}.v{FORMAT_VERSION}.{time.time_ns()}"
+                try:
+                    import_map(path, folder, tile.name, silent, is_tile=True)
+                except ExtractError as error:
+                    raise DownloadError("The map server's answer is not map data.") from error
             trim(self.folders(), self._limit_bytes, keep=_TILES_OF_A_FEW_SCENES)
             return folder
