@@ -1,5 +1,6 @@
 """Quietside for Python users."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -57,11 +58,13 @@ def estimate(
     receivers = find_receivers(table, crs)
     conditions = parse_conditions(window, periods, traffic_scale)
     options = Options(engine, at_point, conditions, read_overrides(traffic, buildings, crs), explain, hourly)
-    with terminal_progress(enabled=progress) as report:
+    with terminal_progress(enabled=progress, quiet_s=3.0) as report:
         estimator = Estimator(settings, report)
         atlas = estimator.atlas()
         estimates = estimator.estimate(receivers, options, report, atlas)
     about = provenance(options, atlas)
+    for warning in about["warnings"]:
+        warnings.warn(warning, stacklevel=2)
     result = result_table(table, estimates, options, about["model_version"], spatial=True)
     result.attrs["quietside"] = about
     if not hourly:

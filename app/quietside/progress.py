@@ -1,6 +1,5 @@
 """How long work reports its progress, without knowing who is watching; and the report on a terminal."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,15 +18,15 @@ def silent(task: str, done: int, total: int | None) -> None:
 
 
 @contextmanager
-def terminal_progress(*, enabled: bool = True) -> Iterator[Progress]:
-    """Bars on a terminal. Elsewhere, a line per task every ten seconds."""
+def terminal_progress(*, enabled: bool = True, quiet_s: float = 0.0) -> Iterator[Progress]:
+    """Bars on a terminal. Elsewhere, a line per task every ten seconds, but none in the first `quiet_s`."""
     console = Console(stderr=True, markup=False, highlight=False)
     if not enabled:
         yield silent
     elif console.is_terminal:
         yield from _bars(console)
     else:
-        yield _lines(console)
+        yield _lines(console, time.monotonic() + quiet_s - _LOG_EVERY_S)
 
 
 def _bars(console: Console) -> Iterator[Progress]:
@@ -50,11 +49,11 @@ def _bars(console: Console) -> Iterator[Progress]:
         yield report
 
 
-def _lines(console: Console) -> Progress:
+def _lines(console: Console, first_s: float) -> Progress:
     reported_s: dict[str, float] = {}
 
     def report(task: str, done: int, total: int | None) -> None:
-        if time.monotonic() - reported_s.get(task, -math.inf) >= _LOG_EVERY_S:
+        if time.monotonic() - reported_s.get(task, first_s) >= _LOG_EVERY_S:
             reported_s[task] = time.monotonic()
             console.print(f"{task}: {done:,}" + (f" of {total:,}" if total else ""), soft_wrap=True)
 

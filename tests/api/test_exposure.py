@@ -87,3 +87,10 @@ def test_the_service_describes_itself(service):
     assert any("ground is flat" in limit for limit in service.http.get("/v1/model").json()["limits"])
     schemas = service.http.get("/openapi.json").json()["components"]["schemas"]
     assert schemas["DwellingProperties"]["properties"]["lden_most"]["unit"] == "dB(A)"
+
+
+def test_a_doubtful_address_is_flagged(service):
+    receivers = [{"address": typed} for typed in ("Bulevardi 12, Helsinki", "Bulevardi 12", "Bulevradi 12, Helsinki")]
+    features = service.http.post("/v1/exposure", json={"receivers": receivers}).json()["features"]
+    flags = [[flag for flag in one["properties"]["flags"].split(";") if "address" in flag] for one in features]
+    assert flags == [[], ["address_without_town"], ["loose_address"]]

@@ -32,7 +32,7 @@ def test_a_geotiff_holds_what_the_same_points_get_on_their_own(street, estimate,
     result, hours = estimate(street, *points, at_point=True, hourly=True, columns={"receiver_height_m": 1.5})
     assert np.isnan(values.ravel()).tolist() == (result.status != "ok").tolist() and np.isnan(values).any()
     assert values[~np.isnan(values)] == pytest.approx(hours.query("hour == 8").la50.to_numpy(), abs=0.02)
-    assert imread(tmp_path / "map.png").std() > 0.1
+    assert imread(tmp_path / "map.tif.png").std() > 0.1
 
 
 def test_the_facades_of_every_building(street, tmp_path):

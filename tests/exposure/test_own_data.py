@@ -59,11 +59,17 @@ def test_own_buildings_take_the_place_of_mapped_ones(street, estimate):
         ({"osm_id": [1], "aadt": [500], "heavy_share": [8]}, "heavy_share"),
         ({"osm_id": [1, 1], "aadt": [500, 600]}, "same road"),
         ({"aadt": [500]}, "which road"),
+        ({"osm_id": [1], "aadt": [500], "speed (mph)": [40]}, "would be ignored"),
     ],
 )
 def test_doubtful_traffic_is_refused(street, estimate, table, cause):
     with pytest.raises(InputError, match=cause):
         estimate(street, (0, 15), traffic=pd.DataFrame(table))
+
+
+def test_ways_that_no_map_has_are_reported(street, estimate):
+    with pytest.warns(UserWarning, match="1 of the 2 ways"):
+        estimate(street, (0, 15), traffic=pd.DataFrame({"osm_id": [1, 999], "aadt": 500}))
 
 
 def test_other_periods_reweigh_the_hours(street, estimate):

@@ -33,6 +33,8 @@ def receivers(tmp_path):
         ("id,No,Street,Town\n7,1,Market St,Dublin", Address("Market St 1", "", "Dublin")),
         ("straat,huisnummer,toevoeging,postcode\nDam,1,3,1012 JS", Address("Dam 1/3", "1012 JS")),
         ("Address 1,Address 2,City,Country\nFlat 2,1 Quay,Cork,IE", Address("Flat 2, 1 Quay", "", "Cork", "IE")),
+        ("street,house_number,Town/City,city_of_birth\nMarkt,1,Ulm,Bonn", Address("Markt 1", "", "Ulm")),
+        ("address1,address4,county\n1 Quay,Cobh,Co. Cork", Address("1 Quay, Cobh, county Cork")),
         ("home_address,house_number,zip\nMarkt,1,2134.0", Address("Markt 1", "2134")),
     ],
 )

@@ -127,6 +127,7 @@ class Metadata(BaseModel):
 
     model_version: str
     settings: dict[str, Any]
+    warnings: list[str] = []
     limits: list[str]
     maps: list[MapUsed]
     attribution: str

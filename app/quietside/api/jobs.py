@@ -127,7 +127,7 @@ def _info(job: Job, store: JobStore) -> JobInfo:
         id=job.id,
         status=job.status,
         message=job.message,
-        progress=100 if job.status == "successful" else min(99, 100 * job.done // job.rows),
+        progress=min(99 if job.is_unfinished else 100, 100 * job.done // job.rows),
         rows=job.rows,
         rows_done=job.done,
         **moments,

@@ -88,6 +88,7 @@ def _summarise(tally: dict[str, Counter[str]], about: dict[str, Any], output: Pa
     lines += [
         f"In the map {one['name']}: {listed(Counter(one['problems']))}." for one in about["maps"] if one["problems"]
     ]
+    lines += [f"Warning: {warning}" for warning in about["warnings"]]
     for flag, is_given in given.items():
         if is_given and not any(raised.endswith(flag) for raised in tally["flags"]):
             lines.append(f"Warning: no home is near your {flag.replace('_', ' ')}. Check its coordinates or ids.")

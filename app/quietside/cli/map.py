@@ -51,7 +51,11 @@ def draw_map(
     from quietside.tables.results import dictionary
 
     settings = load_settings(osm=osm or None, sample=sample, offline=offline, workers=workers)
-    shown, png, is_raster = layers.find_indicator(indicator, hour), output.with_suffix(".png"), _is_raster(output)
+    shown, png, is_raster = (
+        layers.find_indicator(indicator, hour),
+        output.with_name(f"{output.name}.png"),
+        _is_raster(output),
+    )
     refuse_overwriting([output], [traffic, buildings])
     check_writable(output.with_suffix(".gpkg") if is_raster else output)
     conditions, overrides = parse_conditions(window, periods, traffic_scale), read_overrides(traffic, buildings, crs)

@@ -153,4 +153,5 @@ def _blank(receivers: Receivers, rows: Ints, options: Options) -> Estimates:
     for index, outcome in enumerate(receivers.address[rows]):
         if isinstance(outcome, Found):
             estimates.match[index], estimates.matched_address[index] = outcome.level, outcome.label
+            estimates.flags[index] = None if outcome.has_town else "address_without_town"
     return estimates

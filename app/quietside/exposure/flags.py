@@ -17,6 +17,8 @@ FLAGS = {
     "not_a_dwelling": "The coordinates lie in a building that is mapped as a school, factory, church or the like.",
     "height_lowered": "The building is too low for the height or floor that was asked for, so its top floor was used.",
     "outside_training": "The height, the walls, the traffic or the level is beyond what the surrogate was trained on.",
+    "loose_address": "The address is no exact match. Compare the matched one with what you gave.",
+    "address_without_town": "The address names no town or postcode. It was placed on the maps' only such street.",
     "own_traffic": "Roads with your own traffic give at least half of the sound at the most exposed façade.",
     "some_own_traffic": "Roads with your own traffic give from 1 % to half of that sound.",
     "own_buildings": f"A building within {SNAP_M:.0f} m is from your own buildings.",

@@ -76,6 +76,8 @@ def describe_sides(
             ),
             "height_lowered": height_m[spread[:, 0]] < wanted_height_m[rows],
             "outside_training": np.array([any(heard.outside_training for heard in home) for home in sides]),
+            "loose_address": np.array([level not in (None, "exact", "geocoder") for level in estimates.match[rows]]),
+            "address_without_town": estimates.flags[rows].astype(bool),
             "own_traffic": own_share >= 0.5,
             "some_own_traffic": (own_share >= 0.01) & (own_share < 0.5),
         }

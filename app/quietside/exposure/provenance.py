@@ -33,6 +33,17 @@ def describe_maps(extracts: list[Extract]) -> dict[str, Any]:
     }
 
 
+def _warnings(options: Options, atlas: Atlas) -> list[str]:
+    traffic = options.overrides.traffic
+    ways = set() if traffic is None else set(traffic.osm_id.dropna())
+    unknown = sorted(ways.difference(*(extract.known_ids(ways) for extract in atlas.extracts())))
+    if not (unknown and atlas.extracts()):
+        return []
+    return [
+        f"{len(unknown):,} of the {len(ways):,} ways in your traffic are in no loaded extract, such as {unknown[0]}."
+    ]
+
+
 def provenance(options: Options, atlas: Atlas) -> dict[str, Any]:
     return {
         "model_version": model_version(options.engine),
@@ -44,6 +55,7 @@ def provenance(options: Options, atlas: Atlas) -> dict[str, Any]:
             "traffic_scale": options.conditions.traffic_scale,
             **options.overrides.summary(),
         },
+        "warnings": _warnings(options, atlas),
         "limits": list(LIMITS),
         **describe_maps(atlas.extracts()),
     }

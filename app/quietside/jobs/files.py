@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from quietside.errors import InputError, NotReadyError
+from quietside.errors import InputError, NoSuchJobError, NotReadyError
 from quietside.indicators.dwelling import HOURS
 from quietside.jobs.batch import Batch
 from quietside.jobs.finished import FinishedBatch
@@ -38,6 +38,8 @@ def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobReq
 
 
 def _check_successful(job: Job) -> None:
+    if job.status == "dismissed":
+        raise NoSuchJobError("The job was dismissed, and its data deleted.")
     if job.status != "successful":
         why = f": {job.message}" if job.status == "failed" else "."
         raise NotReadyError(f"The job has no results, as it is {job.status}{why}")

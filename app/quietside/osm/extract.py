@@ -54,6 +54,9 @@ class Extract(MapSource):
     def cells_with(self, layer: Layer) -> list[Cell]:
         return [Cell(cell_id) for cell_id in store.occupied_cells(self.folder / _STORE, layer)]
 
+    def known_ids(self, osm_ids: set[str]) -> set[str]:
+        return store.known_ids(self.folder / _STORE, osm_ids) if osm_ids else set()
+
     def contains(self, lon: Floats, lat: Floats) -> Bools:
         with self._coverage_lock:
             return shapely.contains_xy(self.coverage, lon, lat)

@@ -80,5 +80,10 @@ def read_cells(path: Path, layer: Layer, cells: Sequence[int]) -> list[StoredFea
     )
 
 
+def known_ids(path: Path, osm_ids: Iterable[str]) -> set[str]:
+    sql = "SELECT DISTINCT osm_id FROM features WHERE osm_id IN (SELECT value FROM json_each(?))"
+    return {osm_id for (osm_id,) in _query(path, sql, json.dumps(list(osm_ids)))}
+
+
 def occupied_cells(path: Path, layer: Layer) -> list[int]:
     return [cell for (cell,) in _query(path, "SELECT DISTINCT cell FROM cells WHERE layer = ?", layer.name)]

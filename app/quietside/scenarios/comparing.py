@@ -119,7 +119,7 @@ def compare(
         progress("Comparing", done := done + len(rows), len(receivers))
     if untouched and (before.status == "ok").any():
         raise InputError(
-            f"No home is within reach of {', '.join(sorted(untouched)[:5])}. Check the id or the name, or that"
-            " longitude comes before latitude."
+            f"{', '.join(sorted(untouched)[:5])} matches nothing within 2.6 km of a home. Give ids and names exactly as"
+            " the map has them, and longitude before latitude."
         )
     return Comparison(before, after, options, provenance(options, atlas) | {"changes": changes.model_dump()})

@@ -15,6 +15,9 @@ from quietside.tables.read_text import OVERFLOW_PREFIX
 
 _LIKE_A_DATE = r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}|(?i:\d\d?[-. ]+[a-z]{3}(?<!bis)(?<!ter)|[a-z]{3}[-. ]+\d\d?)"
 
+_COUNTY_WORD = r"(?i)^(?:co\.?|county|kreis|landkreis) | county$"
+_LONGEST_SUFFIX = 5
+
 
 def _text(cells: pd.Series) -> pd.Series:
     """A line break parts an address as a comma does. A whole number that became a float loses its `.0`."""
@@ -47,15 +50,21 @@ def read_addresses(frame: pd.DataFrame, problems: Problems, wanted: Bools) -> Ob
         wanted & cells["number"].str.fullmatch(_LIKE_A_DATE).to_numpy(bool),
         "A spreadsheet has turned the house number into a date. Format that column as text, and type it again.",
     )
-    parts = (cells[part] for part in ("street", "number", "suffix", "line", "line2", "line3"))
+    parts = (cells[part] for part in ("street", "number", "suffix", "line", "line2", "line3", "line4", "line5"))
     lines = [_line(*row) for row in zip(*parts, strict=True)]
     problems.note(wanted & np.array([not line for line in lines], bool), "The row has no coordinates and no address.")
+    counties = (
+        f", county {name}" if name and len(name) > 3 else f", {name}"
+        for name in cells["county"].str.replace(_COUNTY_WORD, "", regex=True)
+    )
+    lines = [(line + county).removesuffix(", ") for line, county in zip(lines, counties, strict=True)]
     found = zip(lines, cells["postcode"], cells["town"], cells["country"], strict=True)
     return or_none(np.fromiter(map(Address._make, found), object, len(frame)), wanted)
 
 
 def _line(street: str, number: str, suffix: str, first_line: str, *other_lines: str) -> str:
     """A street with its number goes before a whole address, and that before a street alone."""
+    suffix = suffix if len(suffix) <= _LONGEST_SUFFIX else ""
     number = f"{number}{'/' if suffix[:1].isdigit() else ' '}{suffix}".strip()
     if street and (number or not first_line):
         return f"{street} {number}".strip()

@@ -1,5 +1,6 @@
 """A user's own traffic and buildings. One bad row refuses the file: leaving it out would change results unseen."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +13,7 @@ from quietside.arrays import Floats, Objects
 from quietside.errors import InputError
 from quietside.exposure.overrides import Overrides
 from quietside.osm.tags import height_of_levels_m
-from quietside.tables.columns import find_column
+from quietside.tables.columns import find_column, header_key
 from quietside.tables.numbers import clean_text, optional_numbers
 from quietside.tables.positions import find_shapes
 from quietside.tables.problems import Problems
@@ -22,6 +23,8 @@ from quietside.tables.receivers import find_ids
 Source: TypeAlias = pd.DataFrame | Path | str
 
 _AADT = ("aadt", "adt", "aadf", "dtv", "tmja", "vehicles_per_day", "all_motor_vehicles")
+_READ = ("heavyshare", "heavypercent", "heavypct", "speedkmh")
+_UNREAD = {"speed_kmh": re.compile("(?i)speed|mph|tempo"), "heavy_share": re.compile("(?i)heavy|hgv|lkw|truck")}
 _WAY = ("osm_id", "osm_way_id", "way_id", "osm_way", "way")
 _WAY_ID = r"(?i)^(?:way/|w)?([1-9]\d*)(?:\.0)?$"
 
@@ -80,6 +83,11 @@ def _traffic(frame: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.Dat
             "speed_kmh": _within(frame, ("speed_kmh",), 5, 160, problems),
         }
     )
+    for name, unread in _UNREAD.items():
+        if values[name].isna().all() and (
+            found := [str(one) for one in frame if unread.search(str(one)) and header_key(one) not in _READ]
+        ):
+            raise InputError(f"The column '{found[0]}' would be ignored. Convert it to {name}, or remove it.")
     given = values.notna().any(axis="columns").to_numpy()
     if find_column(frame, _AADT) is None or (not given.any() and problems.sound.all()):
         raise InputError("It needs a column aadt, with vehicles a day. Leave a cell empty to keep the estimate.")
@@ -100,7 +108,8 @@ def _traffic(frame: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.Dat
     table = values.assign(osm_id=osm_id, geometry=shapely.to_wkb(shapes))[given].drop_duplicates()
     problems.note(
         np.isin(np.arange(len(frame)), table.index[table.duplicated(["osm_id", "geometry"])]),
-        "An earlier row has other values for the same road. Add directions together, and keep one year.",
+        "An earlier row has other values for the same road. Add directions together, keep one year,"
+        " and keep the lines of a way that is split over several rows.",
     )
     return table.assign(geometry=shapes[table.index])
 

@@ -37,7 +37,6 @@ function describe(home, flags) {
     note("Lden is the day's average, with evening and night weighted up; Lnight covers 23:00 to 7:00. The range is the"
       + " 90 % model interval. WHO's guideline values are meant for the loud side."),
     ...home.flags.split(";").filter(Boolean).map((flag) => html("p", { class: "flag" }, flags[flag])),
-    ...(home.match && home.match !== "exact" ? [html("p", { class: "flag" }, `The address is no exact match (${home.match}).`)] : []),
     html("h3", {}, "Hour by hour"),
     note("Solid: the average level (LAeq). Dashed: the level exceeded half of the time (LA50). In dB(A)."),
     dayChart(home.facades),

@@ -31,6 +31,8 @@ CREATE INDEX places_by_name ON places (name);
 CREATE INDEX places_by_latitude ON places (lat);
 """
 EXACT, IN_RANGE, INTERPOLATED = range(3)
+IN_COUNTRY, NEAR_COUNTRY = "@in ", "@near "
+"""Before a country's code among the regions: addresses name it, or its border is in the file."""
 
 _SQUARE_LON, _SQUARE_LAT, _ROW = 0.008, 0.005, 100_000
 _AROUND = [row * _ROW + column for row in (-1, 0, 1) for column in (-1, 0, 1)]
@@ -136,12 +138,19 @@ class AddressIndex:
         return any(square in area for (square,) in self._query(sql, street))
 
     def _regions(self) -> frozenset[str]:
-        """The keys of counties and states, and the countries' codes after an `@`."""
+        """The keys of counties and states, and the countries."""
         return frozenset(name for (name,) in self._query("SELECT name FROM regions"))
 
     def is_in_country(self, code: str) -> bool | None:
         """None if the maps do not say which country they show."""
-        return f"@{code}" in self.regions() if any(name[:1] == "@" for name in self.regions()) else None
+        for mark in (IN_COUNTRY, NEAR_COUNTRY):
+            if any(name.startswith(mark) for name in self.regions()):
+                return mark + code in self.regions()
+        return None
+
+    def countries_in(self, area: Squares) -> set[str]:
+        sql = "SELECT name FROM names WHERE square IN (SELECT value FROM json_each(?)) AND name LIKE '@%'"
+        return {name.removeprefix(IN_COUNTRY) for (name,) in self._query(sql, json.dumps(list(area)))}
 
     def _is_postal_town(self, name: str) -> bool:
         return bool(self._query("SELECT 1 FROM names WHERE name = ? AND postal LIMIT 1", name))

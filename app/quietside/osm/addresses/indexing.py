@@ -10,7 +10,17 @@ import numpy as np
 import shapely
 
 from quietside.arrays import Floats, Objects
-from quietside.osm.addresses.index import EXACT, FILE_NAME, IN_RANGE, INDEXES, INTERPOLATED, SCHEMA, square_of
+from quietside.osm.addresses.index import (
+    EXACT,
+    FILE_NAME,
+    IN_COUNTRY,
+    IN_RANGE,
+    INDEXES,
+    INTERPOLATED,
+    NEAR_COUNTRY,
+    SCHEMA,
+    square_of,
+)
 from quietside.osm.addresses.numbers import number_key, numbers_between, numbers_in
 from quietside.osm.addresses.spelling import POSTCODE, letters_key, plain, postcode_keys, street_key, town_key, words_of
 from quietside.osm.grid import METRES_PER_DEGREE, cell_ids
@@ -29,12 +39,15 @@ _DISTRICT_KEYS = ("addr:suburb", "addr:hamlet", "addr:district", "addr:place")
 _STREET_STEP_DEGREES = 0.004
 _LARGEST_SITE_M2 = 5000.0
 _DRAFT = """
-CREATE TABLE draft.found (osm_id PRIMARY KEY, cell, lon, lat, number, street, postcode, town, districts) WITHOUT ROWID;
+CREATE TABLE draft.found (
+    osm_id PRIMARY KEY, cell, lon, lat, number, street, postcode, town, districts, country
+) WITHOUT ROWID;
 CREATE TABLE draft.members (osm_id PRIMARY KEY, street) WITHOUT ROWID;
 CREATE TABLE draft.lines (rule, street, nodes, points);
 """
 _FOUND = """
-SELECT osm_id, cell, lon, lat, number, coalesce(nullif(found.street, ''), members.street, ''), postcode, town, districts
+SELECT osm_id, cell, lon, lat, number, coalesce(nullif(found.street, ''), members.street, ''), postcode, town,
+    districts, country
 FROM found LEFT JOIN members USING (osm_id)
 """
 # A range is not believed if it stands on no building, or if one of its numbers stands on another.
@@ -75,11 +88,11 @@ class AddressIndexer:
         if "building" not in tags and shape.area * METRES_PER_DEGREE**2 > _LARGEST_SITE_M2:
             return
         lon, lat = shapely.get_coordinates(shapely.point_on_surface(shape))[0].tolist()
-        self._add_country(tags.get("addr:country", ""))
+        self._add_country(IN_COUNTRY, tags.get("addr:country", ""))
         street = tags.get("addr:street") or tags.get("addr:place", "")
         districts = ";".join(tags[key] for key in _DISTRICT_KEYS if key in tags)
         named = (tags["addr:housenumber"], street, tags.get("addr:postcode", ""), tags.get("addr:city", ""), districts)
-        self._insert("found", [(osm_id, None, lon, lat, *named)])
+        self._insert("found", [(osm_id, None, lon, lat, *named, tags.get("addr:country", "").upper())])
 
     def add_street(self, tags: Tags, points: Floats) -> None:
         if np.abs(np.diff(points, axis=0)).max() > _STREET_STEP_DEGREES:
@@ -105,12 +118,12 @@ class AddressIndexer:
 
     def add_region(self, tags: Tags) -> None:
         self._insert("regions", ((town_key(name),) for name in _names(tags)))
-        self._add_country(tags.get("ISO3166-1") or tags.get("ISO3166-2", "")[:2])
+        self._add_country(NEAR_COUNTRY, tags.get("ISO3166-1") or tags.get("ISO3166-2", "")[:2])
 
-    def _add_country(self, code: str) -> None:
-        if len(code) == 2 and code not in self._countries:
-            self._countries.add(code)
-            self._insert("regions", [(f"@{code.upper()}",)])
+    def _add_country(self, mark: str, code: str) -> None:
+        if len(code) == 2 and (name := mark + code.upper()) not in self._countries:
+            self._countries.add(name)
+            self._insert("regions", [(name,)])
 
     def finish(self, buildings_of: BuildingsOfCell) -> int:
         """Complete the index, and return how many buildings have an address."""
@@ -129,7 +142,7 @@ class AddressIndexer:
         largest_first = np.argsort(-shapely.area(footprints[holder]), kind="stable")
         holders = dict(zip(point[largest_first].tolist(), holder[largest_first].tolist(), strict=True))
         houses, streets, names = [], set(), set()
-        for index, (_, _, lon, lat, number, street, postcode, town, districts) in enumerate(rows):
+        for index, (_, _, lon, lat, number, street, postcode, town, districts, country) in enumerate(rows):
             building, key = ids[holders[index]] if index in holders else None, number_key(number)
             house = _house(street, number, lon, lat, postcode, town)
             houses += [
@@ -138,7 +151,7 @@ class AddressIndexer:
                 for one in numbers
             ]
             streets.add((street, house[0], town_key(town)))
-            names.add((house[0], postcode, town, districts))
+            names.add((house[0], postcode, town, districts, country))
         self._insert("houses", houses)
         self._insert("streets", (_street_row(*street) for street in streets))
         self._insert("names", (row for named in names for row in _name_rows(*named) if row[0]))
@@ -170,7 +183,8 @@ def _street_row(name: str, square: int, town: str) -> tuple[str, int, str, str]:
     return street_key(name), square, town, letters_key(words_of(plain(name)))
 
 
-def _name_rows(square: int, postcode: str, town: str, districts: str) -> Iterator[tuple[str, int, bool]]:
+def _name_rows(square: int, postcode: str, town: str, districts: str, country: str) -> Iterator[tuple[str, int, bool]]:
     yield town_key(town), square, True
+    yield country and IN_COUNTRY + country, square, False
     yield from ((town_key(district), square, False) for district in districts.split(";"))
     yield from ((postcode_keys(found)[0], square, False) for found in POSTCODE.finditer(plain(postcode)))

@@ -19,9 +19,11 @@ _OTHER_COUNTRY_NAMES = {
     **{"Republic of Ireland": "IE", "The Netherlands": "NL", "Holland": "NL", "United States of America": "US"},
     "USA": "US",
 }
-_COUNTY = re.compile(r"\b(?:co|county|kreis|landkreis|bezirk|provincie|province|kanton|canton)\b\.? ([a-z][a-z-]*)")
+_COUNTY = re.compile(
+    r"\b(?:co|county|kreis|landkreis|bezirk|provincie|province|kanton|canton)\b\.? ([a-z][a-z-]*(?: [a-z-]+(?=,))?)"
+)
 _DUBLIN_DISTRICT = re.compile(r"\bdublin (\d{1,2}|6w)\b")
-_SHORTEST_FOR_TYPOS = 5
+_SHORTEST_FOR_TYPOS = 7
 
 
 class Locality(NamedTuple):
@@ -37,6 +39,7 @@ class Locality(NamedTuple):
     unknown: bool
     """Whether some words name no place that the maps know."""
     misspelt: bool
+    country: str
 
     @property
     def is_given(self) -> bool:
@@ -49,6 +52,7 @@ class _Name(NamedTuple):
     fits: bool | None = True
     """Whether the maps may hold this place; None if they cannot tell."""
     misspelt: bool = False
+    country: str = ""
 
 
 @cache
@@ -65,6 +69,10 @@ def one_typo_away(typed: str, known: list[str]) -> list[str]:
 def country_code(text: str) -> str | None:
     """From a name or a code of two letters."""
     return country_codes().get(town_key(text)) or (text.upper() if len(text) == 2 and text.isalpha() else None)
+
+
+def country_name(code: str) -> str:
+    return Locale("en").territories.get(code, "")
 
 
 def read_locality(index: AddressIndex, text: str) -> Locality:
@@ -88,12 +96,13 @@ def read_locality(index: AddressIndex, text: str) -> Locality:
         index.area(district) if codes else None,
         unknown=False in fits or (None in fits and not towns),
         misspelt=any(name.misspelt for name in names),
+        country=max((name.country for name in names), default=""),
     )
 
 
 def _is_mapped_county(index: AddressIndex, found: re.Match[str]) -> bool | None:
     regions, name = index.regions(), town_key(found[1])
-    if index.area(name) or any(region.endswith(name) for region in regions):
+    if index.area(name) or any(name in region for region in regions):
         return True
     return False if any(region[:1] != "@" for region in regions) else None
 
@@ -104,10 +113,12 @@ def _names(index: AddressIndex, words: list[str]) -> Iterator[_Name]:
         keys = [(count, name_key(words[:count])) for count in range(min(len(words), 6), 0, -1)]
         for count, key in keys:
             if key in country_codes() and not index.is_postal_town(key):
-                yield _Name(fits=key in index.regions() or index.is_in_country(country_codes()[key]))
+                yield _Name(fits=index.is_in_country(country_codes()[key]), country=country_codes()[key])
             elif index.area(key):
                 yield _Name(key)
-            elif not (key in index.regions() or _is_code(words)):
+            elif _is_code(words):
+                yield _Name(fits=None)
+            elif key not in index.regions():
                 continue
             words = words[count:]
             break
@@ -118,5 +129,5 @@ def _names(index: AddressIndex, words: list[str]) -> Iterator[_Name]:
 
 
 def _is_code(words: list[str]) -> bool:
-    """A state's or a country's, such as NY or DE."""
-    return len(words) == 1 and len(words[0]) <= 2
+    """A state's or a country's, such as NY, NRW or DE."""
+    return len(words) == 1 and len(words[0]) <= 3

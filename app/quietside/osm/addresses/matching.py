@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from quietside.osm.addresses.index import EXACT, IN_RANGE, INTERPOLATED, AddressIndex, House, Squares
-from quietside.osm.addresses.locality import Locality, country_code, one_typo_away, read_locality
+from quietside.osm.addresses.locality import Locality, country_code, country_name, one_typo_away, read_locality
 from quietside.osm.addresses.numbers import numbers_in
 from quietside.osm.addresses.outcome import Address, Found, MatchLevel, Outcome, Refused
 from quietside.osm.addresses.parsing import Reading, readings, touches_street, without_flats
@@ -17,7 +17,7 @@ ADD_A_MAP = "Add a map that covers it with `quietside osm add FILE_OR_URL`, or n
 
 _NO_NUMBER = Refused("not_found", "The address has no house number. A street alone is too coarse.")
 _NO_TOWN = Refused("no_data", f"No loaded map knows the town, district or postcode of this address. {ADD_A_MAP}")
-_NO_STREET = Refused("not_found", "No street of this name is mapped in this town or postcode.")
+_NO_STREET = Refused("not_found", "The street is not mapped in this town or postcode, or the house number is missing.")
 _NO_STREET_ANYWHERE = Refused("not_found", f"No loaded map has a street of this name. {ADD_A_MAP}")
 _NO_HOUSE = Refused("not_found", "The street is mapped, but not this house number.")
 _SEVERAL_STREETS = Refused("ambiguous", "Several streets or towns fit this address. Add its town and its postcode.")
@@ -39,11 +39,11 @@ class Matcher:
 
     def match(self, address: Address) -> Outcome:
         line, rest = without_flats(address.line), plain(f",{address.postcode},{address.town}")
+        if code := country_code(address.country):
+            rest += f",{plain(country_name(code))}"
         choices = sorted(readings(line), key=lambda reading: (-len("".join(reading.street)), -len(reading.number)))
         if not choices:
             return _NO_NUMBER
-        if (code := country_code(address.country)) and self._index.is_in_country(code) is False:
-            return _NO_TOWN
         exact = [(one, key) for one in choices if self._has_street(key := name_key(one.street))]
         # In `Am Bach 12 Brand`, the district Brand may have numbers of its own.
         claimed = {
@@ -73,7 +73,7 @@ class Matcher:
                 return None
         after = self._locality(reading.after + rest)
         # Before the street stands a house's name or a person's, unless the town does.
-        return after if after.is_given else self._locality(reading.before)
+        return after if after.is_given else self._locality(f"{reading.before},{reading.after}{rest}")
 
     def _misspelt(self, choices: list[Reading], rest: str) -> Iterator[tuple[Reading, str]]:
         """Readings with the only street of their town that is one slip away. Digits and initials must be right."""
@@ -109,6 +109,8 @@ class Matcher:
         streets = self._index.streets(street)
         if isinstance(area := self._area(locality, frozenset(streets)), Refused):
             return area
+        if locality.country and locality.country not in (self._index.countries_in(area) or {locality.country}):
+            return _NO_TOWN
         candidates = {streets[square] for square in area}
         if len(candidates) > 1 or (not locality.is_given and len(next(iter(candidates)).towns) > 1):
             return _SEVERAL_STREETS
@@ -126,6 +128,8 @@ class Matcher:
         outcome = _choose(houses(reading.number)) or _by_parts(
             reading, houses, lambda: self._index.has_sub_numbers(street, area)
         )
+        if isinstance(outcome, Found) and not locality.is_given:
+            return outcome._replace(has_town=False)
         return _as_misspelt(outcome) if locality.misspelt else outcome
 
 
@@ -144,7 +148,12 @@ def _as_misspelt(outcome: Outcome) -> Outcome:
 
 def _has_same_marks(street: str, words: tuple[str, ...]) -> bool:
     same_digits = re.findall(r"\d+", street) == re.findall(r"\d+", "".join(words))
-    return same_digits and (all(len(word) > 1 for word in words) or street.endswith(name_key(words[-1:])))
+    is_numbered = any(re.fullmatch("[ivx]+", word) for word in words) or street[0] != name_key(words)[0]
+    return (
+        same_digits
+        and not is_numbered
+        and (all(len(word) > 1 for word in words) or street.endswith(name_key(words[-1:])))
+    )
 
 
 def _choose(houses: list[House]) -> Outcome | None:

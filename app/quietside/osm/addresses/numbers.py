@@ -14,7 +14,7 @@ def number_key(text: str) -> str:
     """The same for `012 A` and `12-a`, and for `12, 14` and `12;14`."""
     text = re.sub(r"(?<=\d)\s+(?=\d)", ",", re.sub(r"(?<=\d)\s+(?=[1-9]/[2-9]\b)", "_", plain(text)))
     key = _LIST_BREAK.sub(",", re.sub(r"[\s.]", "", text))
-    return re.sub(r"(?<=\d)[-/](?=[a-z])", "", re.sub(r"(?<![\d-])0+(?=\d)", "", key))
+    return re.sub(r"(?<=\d)[-/](?=[a-z])", "", re.sub(r"(?<!\d)0+(?=\d)", "", key))
 
 
 def numbers_in(key: str) -> list[str]:

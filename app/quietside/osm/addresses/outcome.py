@@ -22,6 +22,8 @@ class Found(NamedTuple):
     lat: float
     level: MatchLevel
     label: str
+    has_town: bool = True
+    """False if the address named no town or postcode, so that it could be meant for a place outside the maps."""
 
 
 class Refused(NamedTuple):

@@ -9,11 +9,13 @@ from quietside.osm.addresses.spelling import plain, words_of
 
 _MOST_STREET_WORDS = 9
 _FLAT_WORDS = "flat|apt|apartment|appartement|app|appt|unit|suite|room|whg|wohnung|zimmer|top|bus|bte|boite|box|as|lgh"
+_FLAT_WORDS += "|block|blok|building|haus|gebaude|stiege"
 _FLOOR_WORDS = "floor|fl|etage|etg|stock|og|ug|andar|piso|sal|hoog"
 _FLAT = re.compile(
     rf"""(?:\b(?:{_FLAT_WORDS}|etage|floor)\b\.?\ ?(?:no\.?|nr\.?)?|(?<=[\w,.]\ )\#)\ ?\#?(?:[a-z]?\d+[a-z]?|[a-z])\b
             (?<!floor\ \d)(?<!floor\ \d\d)(?<!floor\ \d\d\d)
       | \b(?:\d{{1,2}}(?:\.|st|nd|rd|th|e|eme|er)?|ground|first|second|third|top)\ ?(?:{_FLOOR_WORDS})\b(?:\ flat\b)?
+      | \b(?:basement|garden)\ flat\b
       | \bfloor\ \d{{1,2}}\b(?=\ ?(?:,|$))
       | (?<=[,\ ])(?:\d{{1,2}}\.|st\.?)\ ?(?:tv|th|mf)\b
       | (?<=[,\ ])(?:eg|dg|links|rechts|hinterhaus|vorderhaus)\b(?=[.\ ]*(?:,|$|links|rechts))""",
@@ -47,6 +49,7 @@ class Reading(NamedTuple):
 
 def without_flats(line: str) -> str:
     text = re.sub(r"[ \t_]+", " ", _PART_BREAK.sub(lambda mark: ";" if mark[0] == ";" else ",", plain(line)))
+    text = re.sub(r"(?<=\d) ?, ?([a-z])(?= *(?:,|$))", r"\1", text)
     return re.sub(r" +", " ", _NUMBER_WORD.sub(" ", _FLAT.sub(",", text)))
 
 
