@@ -43,6 +43,9 @@ def _rows(figures: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
             seconds, peak_gb = far[name].values()
             measured = f"{seconds:.0f} s, or {seconds / far['cells']:.2f} s a cell; {peak_gb:.2f} GB"
             yield f"{far['homes']:,} homes in {far['cells']} cells of 19 extracts, {label}", "Bounded memory", measured
+    if country := figures.get("country"):
+        work = f"`osm add` of {country['copies']} copies of Aachen over 400 km: {country['megabytes']:.0f} MB"
+        yield work, "4 GB", f"{country['seconds'] / 60:.1f} min, {country['peak_gb']:.2f} GB"
     if job := figures.get("cohort"):
         measured = f"{job['seconds'] / 60:.1f} min, {job['peak_gb']:.2f} GB"
         yield f"A job of {job['rows']:,} rows in 7 places, its server killed half way", "4 GB", measured

@@ -58,8 +58,6 @@ EFFECT_COLUMNS = (
     Indicator("network", "", "The slope of its profile through small neural networks, in the same unit."),
 )
 
-_EFFORT = FULL_EFFORT._replace(rays=180)
-
 
 @dataclass(frozen=True)
 class BarrierStudy:
@@ -125,7 +123,7 @@ def _levels_db(
             points = {row: home[0].receiver for row, home in zip(rows[answered], sides, strict=True)}
         for row, point in points.items():
             if point:
-                alike = (place.scene.roads, point, _EFFORT, weights, position_seed(point))
+                alike = (place.scene.roads, point, FULL_EFFORT, weights, position_seed(point))
                 energy = [trace_energy(world, *alike)[2].sum() for world in worlds(place)]
                 levels_db[row] = to_db(np.maximum(energy, FLOOR))
 

@@ -28,7 +28,7 @@ _Points = Annotated[list[_Point], Field(min_length=2, max_length=2000), AfterVal
 
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, allow_inf_nan=False)
 
 
 class NewWall(_Strict):

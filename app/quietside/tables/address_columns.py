@@ -22,8 +22,8 @@ _NAMES: dict[Part, str] = {
     " vejnavn strassehausnummer strassenr strasseundhausnummer streetandnumber",
     "number": "housenumber houseno housenr housenum streetnumber streetno buildingnumber hausnummer hausnr hnr"
     " huisnummer huisnr husnummer husnr civico",
-    "suffix": "housenumbersuffix suffix houseletter hausnummerzusatz hausnummernzusatz hausnrzusatz adresszusatz buchstabe"
-    " zusatz huisletter toevoeging"
+    "suffix": "housenumbersuffix suffix houseletter hausnummerzusatz hausnummernzusatz hausnrzusatz"
+    " adresszusatz buchstabe zusatz huisletter toevoeging"
     " huisnummertoevoeging",
     "postcode": "postcode postalcode zip zipcode plz postleitzahl eircode codepostal cp cap npa codigopostal"
     " postnummer postnr postinumero pc6",
