@@ -1,7 +1,6 @@
 """The `quietside` command."""
 
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -22,6 +21,8 @@ app.add_typer(osm.app, name="osm")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"quietside {version('quietside')}")
         raise typer.Exit
 
