@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quietside.acoustics.arrivals import Arrivals, Receiver
+from quietside.acoustics.roads import Roads
 from quietside.acoustics.world import World
 from quietside.arrays import Floats
 from quietside.exposure.surrogate.completion import Hours, describe_hours, join_hours
@@ -31,13 +32,13 @@ class PointRows(NamedTuple):
     glance_features: Floats
 
 
-def _paths(world: World, receivers: list[Receiver]) -> list[Arrivals]:
+def _paths(world: World, roads: Roads, receivers: list[Receiver]) -> list[Arrivals]:
     effort = effort_in(world, SURVEY_EFFORT)
-    return [survey_paths(world, receiver, effort) for receiver in receivers]
+    return [survey_paths(world, roads, receiver, effort) for receiver in receivers]
 
 
 def point_rows(world: World, receivers: list[Receiver], variants: list[Simulated]) -> PointRows:
-    paths = _paths(world, receivers)
+    paths = _paths(world, variants[0].roads, receivers)
     rows = []
     for variant in variants:
         traffic = prepare_traffic(world, variant.roads)
@@ -51,7 +52,7 @@ def hour_rows(
     world: World, receivers: list[Receiver], variants: list[Simulated], first_stage: Predict
 ) -> tuple[Hours, Floats]:
     """The features of every simulated hour, and its indicators."""
-    paths = _paths(world, receivers)
+    paths = _paths(world, variants[0].roads, receivers)
     hours = []
     for variant in variants:
         traffic = prepare_traffic(world, variant.roads)

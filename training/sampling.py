@@ -14,8 +14,8 @@ import shapely
 from scipy.spatial import KDTree
 
 from quietside.acoustics.arrivals import Receiver
-from quietside.acoustics.tracing import FULL_EFFORT, position_seed, trace
-from quietside.acoustics.transfer import Transfer, sum_paths
+from quietside.acoustics.tracing import FULL_EFFORT, position_seed
+from quietside.acoustics.transfer import Transfer, find_transfer
 from quietside.arrays import Bools, Floats, Ints
 from quietside.compiled import source_digest
 from quietside.exposure.facades import facade_candidates, open_point
@@ -37,6 +37,8 @@ _BUSY_ROAD_AADT = 5000.0
 _MOST_CELLS = 5
 _LEAST_BUILDINGS = 150
 _LEAST_PATCHES = 6
+_LONE_SHARE = 0.3
+_LONE_ROADS_WITHIN_M = 300.0
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,10 @@ def plan_batches(cities: list[City], points: int, seed: int) -> Iterator[Batch]:
 def _thin(
     batch: Batch, buildings: pd.DataFrame, links: pd.DataFrame, random: np.random.Generator
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Keep a few patches of buildings, and the streets beside them. Some scenes lose most other roads too."""
+    """Keep a few patches of buildings, and the streets beside them. Some scenes lose most other roads too.
+
+    The emptiest keep only lone houses, and up to four roads anywhere near them.
+    """
     footprints = buildings.geometry.to_numpy()
     centres = shapely.get_coordinates(shapely.centroid(footprints))
     patch = np.unique(centres // random.uniform(30, 150) @ [1, 1j], return_inverse=True)[1]
@@ -87,11 +92,18 @@ def _thin(
     usable = likely_dwellings(buildings.use.to_numpy(), shapely.area(footprints)) & _in_reach(
         batch.cell, batch.city, centres
     )
-    kept = luck <= max(10 ** random.uniform(-2.5, -0.5), np.unique(luck[usable])[:_LEAST_PATCHES].max())
-    lines = links.geometry.to_numpy()
-    beside = np.isin(np.arange(len(lines)), shapely.STRtree(footprints[kept]).query(lines, "dwithin", 40.0)[0])
-    road = pd.factorize(links["name"].where(links["name"] != "", links.osm_id))[0]
-    wanted = np.isin(road, road[beside]) | (random.random(road.max() + 1)[road] < random.choice([0.0, 0.1, 1.0]))
+    lines, road = links.geometry.to_numpy(), pd.factorize(links["name"].where(links["name"] != "", links.osm_id))[0]
+
+    def roads_within(reach_m: float) -> Ints:
+        return road[shapely.STRtree(footprints[kept]).query(lines, "dwithin", reach_m)[0]]
+
+    if random.random() < _LONE_SHARE:
+        kept = np.isin(np.arange(len(luck)), random.choice(np.flatnonzero(usable), 2 * _LEAST_PATCHES))
+        wanted = np.isin(road, random.choice(roads_within(_LONE_ROADS_WITHIN_M), random.integers(1, 5)))
+    else:
+        kept = luck <= max(10 ** random.uniform(-2.5, -0.5), np.unique(luck[usable])[:_LEAST_PATCHES].max())
+        others = random.random(road.max() + 1)[road] < random.choice([0.0, 0.1, 1.0])
+        wanted = np.isin(road, roads_within(40.0)) | others
     return buildings[kept].reset_index(drop=True), links[wanted].reset_index(drop=True)
 
 
@@ -160,8 +172,8 @@ def traced_points(batch: Batch, place: Place, receivers: list[Receiver]) -> list
     """The stored transfers are kept as long as the points, and the result at the first few, stay the same."""
 
     def transfer(index: int) -> Transfer:
-        arrivals = trace(place.scene.world, receivers[index], TRAINING_EFFORT, position_seed(receivers[index]))
-        return sum_paths(arrivals, place.scene.roads.section)
+        receiver = receivers[index]
+        return find_transfer(place.scene.world, place.scene.roads, receiver, TRAINING_EFFORT, position_seed(receiver))
 
     version = fingerprint(receivers, *(transfer(index) for index in range(min(3, len(receivers)))))
     return cached(

@@ -14,11 +14,11 @@ from quietside.exposure.conditions import Conditions
 from quietside.exposure.surrogate.completion import Hours, join_hours
 from quietside.exposure.surrogate.correction import TRACE, mean_level_db
 from quietside.exposure.surrogate.hours import SHIFT_OF_AGE
-from quietside.exposure.surrogate.survey import FAR, MEAN_WEATHER, POINT_FEATURES
+from quietside.exposure.surrogate.survey import FAR, MEAN_WEATHER, NEAR, POINT_FEATURES, far_odds
 from quietside.exposure.surrogate.targets import (
     DISTURBED,
     EVENTS,
-    FAR_SHARE,
+    FAR_ODDS,
     GLANCE,
     LEVEL,
     OF_HOUR,
@@ -27,8 +27,9 @@ from quietside.exposure.surrogate.targets import (
     Target,
 )
 from quietside.exposure.surrogate.trees import predict_with
-from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, HOURLY_NAMES
-from quietside.indicators.levels import to_db
+from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, FLOOR_DB, HOURLY_NAMES
+from quietside.indicators.dwelling import HOURS
+from quietside.indicators.levels import to_db, to_energy
 from training.boosting import Examples, fit
 from training.examples import Simulated, simulated_variants
 from training.rows import PointRows, hour_rows, point_rows
@@ -57,14 +58,20 @@ def _inputs(batch: Batch) -> tuple[World, list[Receiver], list[Simulated]]:
     return place.scene.world, receivers, simulated_variants(batch, place.scene, traced_points(batch, place, receivers))
 
 
+def _audible_db(energy: Floats) -> Floats:
+    """Errors far under the floor never show, so the trees spend nothing on them."""
+    return to_db(to_energy(mean_level_db(energy)) + HOURS * to_energy(FLOOR_DB - 15.0))
+
+
 def _point_examples(points: PointRows) -> dict[Target, Examples]:
-    true_db, by_condition = mean_level_db(points.true_energy), points.true_energy.sum(axis=(1, 2)) + TRACE
-    far_share = points.true_energy[:, FAR].sum(axis=1) @ MEAN_WEATHER / (by_condition @ MEAN_WEATHER)
+    true_db, by_condition = _audible_db(points.true_energy), points.true_energy.sum(axis=(1, 2)) + TRACE
+    by_distance = points.true_energy.sum(axis=2) @ MEAN_WEATHER
+    odds = [far_odds(energy[NEAR], energy[FAR]) for energy in by_distance]
     return {
-        LEVEL: Examples(points.features, true_db - mean_level_db(points.energy)),
+        LEVEL: Examples(points.features, true_db - _audible_db(points.energy)),
         WEATHER: Examples(points.features, to_db(by_condition[:, 1] / by_condition[:, 0])),
-        FAR_SHARE: Examples(points.features, far_share),
-        GLANCE: Examples(points.glance_features, true_db - mean_level_db(points.glance_energy)),
+        FAR_ODDS: Examples(points.features, to_db(odds)),
+        GLANCE: Examples(points.glance_features, true_db - _audible_db(points.glance_energy)),
     }
 
 
@@ -123,7 +130,7 @@ def first_stage(batches: list[Batch]) -> tuple[PointRows, dict[Target, Examples]
     points = PointRows(*map(np.concatenate, zip(*parts, strict=True)))
     fold = np.repeat([fold_of[batch] for batch in batches], [len(part.features) for part in parts])
     examples = _point_examples(points)
-    corrections = {target: examples[target] for target in (LEVEL, WEATHER, FAR_SHARE)}
+    corrections = {target: examples[target] for target in (LEVEL, WEATHER, FAR_ODDS)}
     without = [_fit_all(f"Fitting without fold {index + 1}", corrections, fold != index) for index in range(FOLDS)]
     error_db = -examples[LEVEL].truth
     for index, boosters in enumerate(without):

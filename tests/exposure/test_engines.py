@@ -34,6 +34,33 @@ def test_the_engines_agree_on_a_plain_street(street, estimate):
     assert (error_db.mean() < 1.5).all()
 
 
+ONLY_ROADS = {
+    "straight": [(-1900, 0), (1900, 0)],
+    "bent": [(x, -x * x / 1500) for x in range(-1500, 1501, 50)],
+    "end-on": [(0, 300), (0, 1900)],
+}
+
+
+@pytest.mark.parametrize("distance_m", [25, 150])
+@pytest.mark.parametrize("road", ONLY_ROADS)
+def test_the_engines_agree_at_a_lone_house(sketch, estimate, road, distance_m):
+    land = sketch().way(*ONLY_ROADS[road], highway="secondary", maxspeed=70)
+    land = land.box(-5, distance_m, 10, 9, building="house", height=7).framed()
+    ours, reference = (
+        estimate(land, (0, distance_m + 4), engine=engine, hourly=True, traffic=FLOW.assign(aadt=4000))[1]
+        for engine in ("surrogate", "physics")
+    )
+    error_db = (ours[["laeq", "la50", "la90"]] - reference[["laeq", "la50", "la90"]]).abs()
+    assert (error_db.groupby(ours.facade).mean() < 1.5).all(axis=None)
+
+
+@both_engines
+def test_a_far_road_seen_end_on_sounds_as_it_does_when_slightly_turned(sketch, estimate, engine):
+    lands = (sketch().way((0, 600), (x, 1800), highway="primary").framed() for x in (0, 150))
+    end_on, turned = (estimate(land, (0, 0), at_point=True, engine=engine, traffic=FLOW).lday[0] for land in lands)
+    assert end_on == pytest.approx(turned, abs=0.5) and end_on > 30
+
+
 def test_the_history_has_the_analytic_level(street):
     place, engine = Place(street.cell, build_scene(street.open(), street.cell, NO_OVERRIDES)), PhysicsEngine()
     heard = engine.listen(place, [Receiver(0.0, y, 4.0) for y in (5.0, 30.0)], Conditions())

@@ -23,10 +23,11 @@ def test_a_flow_by_way_by_line_or_by_point_is_the_same_flow(street, estimate):
 
 
 def test_twice_the_counts_add_3_db_on_both_sides(street, estimate):
+    """By day, since the night behind so quiet a street lies at the floor."""
     once, twice = (
         estimate(street, (0, 15), traffic=pd.DataFrame({"osm_id": [1], "aadt": [aadt]})).iloc[0] for aadt in (300, 600)
     )
-    assert (twice.lden_most - once.lden_most, twice.lden_least - once.lden_least) == pytest.approx((3, 3), abs=0.03)
+    assert (twice.lday_most - once.lday_most, twice.lday_least - once.lday_least) == pytest.approx((3, 3), abs=0.03)
 
 
 def test_a_known_flow_narrows_the_interval(street, estimate):

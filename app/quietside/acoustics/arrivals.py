@@ -3,12 +3,14 @@
 import math
 from typing import NamedTuple
 
-from quietside.acoustics.ground import soft_length_m
+import numpy as np
+
+from quietside.acoustics.ground import BANDS, soft_length_m
 from quietside.acoustics.path import Scratch, path_gain
 from quietside.acoustics.profile import DISTANCE, NONE, Cut
 from quietside.acoustics.world import TOP0, TOP1, X0, X1, Y0, Y1, World
 from quietside.arrays import Bools, Floats, Ints
-from quietside.compiled import compiled_inner
+from quietside.compiled import compiled, compiled_inner
 
 _GROUND_STEP_OFFSET_M = 50.0
 
@@ -68,6 +70,20 @@ class Arrivals(NamedTuple):
     """[path, condition, octave]: energy at the receiver per unit of sound power."""
     horizon: Floats
     """[ray, 2]: distance and height of the first wall, or the range and 0."""
+
+
+@compiled
+def new_arrivals(capacity: int, rays: int) -> Arrivals:
+    return Arrivals(
+        0,
+        np.empty(capacity, np.int32),
+        np.empty(capacity, np.float32),
+        np.empty(capacity, np.float32),
+        np.empty(capacity, np.uint8),
+        np.empty(capacity, np.bool_),
+        np.empty((capacity, 2, BANDS), np.float32),
+        np.empty((rays, 2), np.float32),
+    )
 
 
 @compiled_inner

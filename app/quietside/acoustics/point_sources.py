@@ -11,7 +11,7 @@ from quietside.compiled import compiled_inner
 
 
 @compiled_inner
-def _cut_to(world: World, scratch: Scratch, effort: Effort, receiver: Receiver, x: float, y: float, z: float) -> int:
+def cut_to(world: World, scratch: Scratch, effort: Effort, receiver: Receiver, x: float, y: float, z: float) -> int:
     """Lay out the direct profile to a source, and return the source's point."""
     profile = scratch.profile
     distance_m = max(math.hypot(x - receiver.x_m, y - receiver.y_m), 1e-3)
@@ -48,6 +48,6 @@ def trace_point_sources(
         parts = math.ceil(length_m / max(1.0, math.sqrt(distance_m2) / effort.sources_per_distance))
         for part in range(parts):
             x, y = pieces[piece, X0] + dx * (part + 0.5) / parts, pieces[piece, Y0] + dy * (part + 0.5) / parts
-            source = _cut_to(world, scratch, effort, receiver, x, y, float(pieces[piece, HEIGHT]))
+            source = cut_to(world, scratch, effort, receiver, x, y, float(pieces[piece, HEIGHT]))
             count = record(world, scratch, effort, found, count, (source, NONE, 0), piece, length_m / parts)
     return count

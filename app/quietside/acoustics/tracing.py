@@ -3,10 +3,7 @@
 import struct
 import zlib
 
-import numpy as np
-
-from quietside.acoustics.arrivals import Arrivals, Effort, Receiver
-from quietside.acoustics.ground import BANDS
+from quietside.acoustics.arrivals import Arrivals, Effort, Receiver, new_arrivals
 from quietside.acoustics.path import new_scratch
 from quietside.acoustics.point_sources import trace_point_sources
 from quietside.acoustics.profile import NONE, RECEIVER, set_point
@@ -46,16 +43,7 @@ def trace(world: World, receiver: Receiver, effort: Effort, seed: int) -> Arriva
     near = pieces_around(world, receiver.x_m, receiver.y_m, effort.point_range_m)
     capacity = 8 * int(effort.point_range_m) + 256 * effort.rays + 64
     while True:
-        found = Arrivals(
-            0,
-            np.empty(capacity, np.int32),
-            np.empty(capacity, np.float32),
-            np.empty(capacity, np.float32),
-            np.empty(capacity, np.uint8),
-            np.empty(capacity, np.bool_),
-            np.empty((capacity, 2, BANDS), np.float32),
-            np.empty((effort.rays, 2), np.float32),
-        )
+        found = new_arrivals(capacity, effort.rays)
         direct = trace_point_sources(world, scratch, effort, receiver, near, found)
         count = trace_rays(world, scratch, effort, receiver, seed, found, direct)
         if count <= capacity:

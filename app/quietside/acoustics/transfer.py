@@ -4,12 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.acoustics.arrivals import Arrivals
+from quietside.acoustics.arrivals import Arrivals, Effort, Receiver
 from quietside.acoustics.emission import vehicles_per_metre
+from quietside.acoustics.following import follow_roads
 from quietside.acoustics.ground import BANDS
 from quietside.acoustics.roads import Roads
+from quietside.acoustics.tracing import trace
+from quietside.acoustics.world import World
 from quietside.arrays import Floats, Ints
 from quietside.compiled import compiled
+
+_FEW_PIECES = 2000  # about 20 km of road
 
 
 class Transfer(NamedTuple):
@@ -55,6 +60,14 @@ def sum_paths(arrivals: Arrivals, section: Ints) -> Transfer:
                 near_gain[source, condition, band] += gain_m[row, condition, band] / piece_length_m[row]
     far = np.flatnonzero(reached[near:])
     return Transfer(arrivals.piece[:near].copy(), arrivals.length_m[:near].copy(), near_gain, far, gain_m[near + far])
+
+
+def find_transfer(world: World, roads: Roads, receiver: Receiver, effort: Effort, seed: int) -> Transfer:
+    """Where roads are so few that the rays could miss them all, they are followed instead."""
+    arrivals = trace(world, receiver, effort, seed)
+    if len(roads.stroke) < _FEW_PIECES:
+        arrivals = follow_roads(world, roads.stroke, receiver, effort, arrivals)
+    return sum_paths(arrivals, roads.section)
 
 
 def section_energy(transfer: Transfer, roads: Roads) -> tuple[Ints, Floats]:

@@ -7,8 +7,8 @@ import numpy as np
 from quietside.acoustics.arrivals import Effort, Receiver
 from quietside.acoustics.passby import FLOOR, STEP_S, simulate
 from quietside.acoustics.roads import A_GAINS, Roads
-from quietside.acoustics.tracing import FULL_EFFORT, position_seed, trace
-from quietside.acoustics.transfer import Transfer, section_energy, sum_paths
+from quietside.acoustics.tracing import FULL_EFFORT, position_seed
+from quietside.acoustics.transfer import Transfer, find_transfer, section_energy
 from quietside.acoustics.world import World
 from quietside.arrays import Floats, Ints
 from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, Conditions
@@ -52,7 +52,7 @@ def trace_energy(
     world: World, roads: Roads, receiver: Receiver, effort: Effort, weights: Floats, seed: int
 ) -> tuple[Transfer, Ints, Floats]:
     """The paths to a point, the sections that they come from, and each one's energy under `Conditions`' weights."""
-    transfer = sum_paths(trace(world, receiver, effort, seed), roads.section)
+    transfer = find_transfer(world, roads, receiver, effort, seed)
     sections, by_band = section_energy(transfer, roads)
     return transfer, sections, (by_band @ A_GAINS * weights).sum(axis=(1, 2))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from quietside.arrays import Floats
 from quietside.exposure.surrogate.survey import FAR, MEAN_WEATHER, NEAR, Survey
-from quietside.exposure.surrogate.targets import FAR_SHARE, LEVEL, WEATHER
+from quietside.exposure.surrogate.targets import FAR_ODDS, LEVEL, WEATHER
 from quietside.exposure.surrogate.trees import Predict
 from quietside.indicators.levels import to_db, to_energy
 
@@ -42,8 +42,8 @@ def correct(surveys: Sequence[Survey], predict: Predict) -> list[Corrected]:
 
     by_distance = energy.sum(axis=2) @ MEAN_WEATHER
     shares = np.empty_like(by_distance)
-    shares[:, FAR] = predict(FAR_SHARE, features)
-    shares[:, NEAR] = 1 - shares[:, FAR]
+    shares[:, NEAR] = 1 / (1 + to_energy(predict(FAR_ODDS, features)))
+    shares[:, FAR] = 1 - shares[:, NEAR]
     energy *= (shares / (by_distance + TRACE))[:, :, None, None]
 
     wanted = np.column_stack([np.ones(len(surveys)), to_energy(predict(WEATHER, features))])

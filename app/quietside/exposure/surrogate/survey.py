@@ -11,6 +11,7 @@ import numpy as np
 
 from quietside.acoustics.arrivals import Arrivals, Effort, Receiver
 from quietside.acoustics.emission import vehicles_per_metre
+from quietside.acoustics.following import follow_roads
 from quietside.acoustics.ground import BANDS
 from quietside.acoustics.roads import A_GAINS, CATEGORIES, Roads
 from quietside.acoustics.tracing import FULL_EFFORT, NEAR_M, trace
@@ -63,7 +64,7 @@ POINT_FEATURES = (
     "free_field",
     "enclosed_roads",
     "echo_in_view",
-    "far_share",
+    "far_odds",
     "favourable_gain",
     "far_favourable_gain",
     "mean_order",
@@ -158,6 +159,13 @@ def _against_all_roads(every: Floats, by_kind: Floats) -> Floats:
 
 
 @compiled
+def far_odds(near: float, far: float) -> float:
+    """The energy of the far roads over that of the near ones, kept finite."""
+    least = _LEAST_SHARE * (near + far) + 1e-30
+    return (far + least) / (near + least)
+
+
+@compiled
 def summarise(pieces: Floats, traffic: Traffic, receiver: Receiver, arrivals: Arrivals) -> Survey:
     energy = np.zeros((2, CATEGORIES, 2))
     by_kind = np.zeros((len(_KINDS) + 2, len(RINGS)))  # the last two rows: free field, and weighted by enclosure
@@ -201,8 +209,9 @@ def summarise(pieces: Floats, traffic: Traffic, receiver: Receiver, arrivals: Ar
 
     total = max(spectrum.sum(), 1e-9)
     mixed = energy[:, :, 0] * (1 - MEAN_FAVOURABLE) + energy[:, :, 1] * MEAN_FAVOURABLE
-    shares = np.concatenate((by_kind.ravel(), by_kind.sum(axis=1), np.array([echo, mixed[FAR].sum()]))) / total
+    shares = np.concatenate((by_kind.ravel(), by_kind.sum(axis=1), np.array([echo]))) / total
     ratios = [
+        far_odds(mixed[NEAR].sum(), mixed[FAR].sum()),
         energy[:, :, 1].sum() / (energy[:, :, 0].sum() + 1e-9),
         energy[FAR, :, 1].sum() / (energy[FAR, :, 0].sum() + 1e-9),
         orders / total,
@@ -241,9 +250,9 @@ def path_energy(traffic: Traffic, survey: Survey, correction_db: float) -> Float
 
 
 @compiled
-def survey_paths(world: World, receiver: Receiver, effort: Effort) -> Arrivals:
+def survey_paths(world: World, roads: Roads, receiver: Receiver, effort: Effort) -> Arrivals:
     """The seed is fixed and the rays start at the receiver's normal, so moving or turning a scene changes nothing."""
-    return trace(world, receiver, effort, 0)
+    return follow_roads(world, roads.stroke, receiver, effort, trace(world, receiver, effort, 0))
 
 
 def effort_in(world: World, effort: Effort) -> Effort:
@@ -259,7 +268,7 @@ def effort_in(world: World, effort: Effort) -> Effort:
 
 @compiled
 def _survey(world: World, traffic: Traffic, receiver: Receiver, effort: Effort) -> Survey:
-    return summarise(world.pieces, traffic, receiver, survey_paths(world, receiver, effort))
+    return summarise(world.pieces, traffic, receiver, survey_paths(world, traffic.roads, receiver, effort))
 
 
 def survey_points(world: World, traffic: Traffic, receivers: Sequence[Receiver]) -> list[Survey]:

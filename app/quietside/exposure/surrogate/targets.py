@@ -64,7 +64,8 @@ LEVEL = Target("level", "point")
 """The level in dB over that of a survey."""
 WEATHER = Target("weather", "point", baseline="favourable_gain")
 """The level in dB in favourable conditions over that in homogeneous ones."""
-FAR_SHARE = Target("far_share", "point", "share", "far_share", slope=math.log(10) / 10)
+FAR_ODDS = Target("far_odds", "point", baseline="far_odds")
+"""The level in dB of the far roads over that of the near ones. Even a small share sets the level between pass-bys."""
 
 OF_HOUR = (
     *(Target(name, "hour", baseline=name) for name in ("la05", "la10", "la50", "la90")),
@@ -80,4 +81,4 @@ TIME_ABOVE = Target("et", "threshold", "share", "time", full_scale=3600.0)
 EVENTS = Target("en", "threshold", "rate", "events")
 DISTURBED = Target("psd", "sleep", "share", "disturbed")
 
-TARGETS = (GLANCE, LEVEL, WEATHER, FAR_SHARE, *OF_HOUR, TIME_ABOVE, EVENTS, DISTURBED)
+TARGETS = (GLANCE, LEVEL, WEATHER, FAR_ODDS, *OF_HOUR, TIME_ABOVE, EVENTS, DISTURBED)
