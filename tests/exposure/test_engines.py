@@ -55,10 +55,10 @@ def test_the_engines_agree_at_a_lone_house(sketch, estimate, road, distance_m):
 
 
 @both_engines
-def test_a_far_road_seen_end_on_sounds_as_it_does_when_slightly_turned(sketch, estimate, engine):
-    lands = (sketch().way((0, 600), (x, 1800), highway="primary").framed() for x in (0, 150))
-    end_on, turned = (estimate(land, (0, 0), at_point=True, engine=engine, traffic=FLOW).lday[0] for land in lands)
-    assert end_on == pytest.approx(turned, abs=0.5) and end_on > 30
+def test_a_far_road_seen_end_on_is_heard_from_any_direction(sketch, estimate, engine):
+    lands = (sketch().way((x, y), (3 * x, 3 * y), highway="primary").framed() for x, y in ((0, 600), (360, 480)))
+    north, north_east = (estimate(land, (0, 0), at_point=True, engine=engine, traffic=FLOW).lday[0] for land in lands)
+    assert north == pytest.approx(north_east, abs=0.5) and north > 30
 
 
 def test_the_history_has_the_analytic_level(street):
