@@ -40,11 +40,14 @@ def _loudest_roads(world: World, stroke: Ints, receiver: Receiver) -> Ints:
     """The nearest piece of each stroke that matters in a free field, the loudest first."""
     strokes = stroke[-1] + 1
     energy, nearest_m2, nearest = np.zeros(strokes), np.full(strokes, RANGE_M**2), np.zeros(strokes, np.int64)
-    for piece in range(0, len(stroke), 1 + len(stroke) // _RANKED_PIECES):
-        road, distance_m2 = stroke[piece], squared_distance_m2(world, piece, receiver)
-        energy[road] += (distance_m2 < RANGE_M**2) * world.pieces[piece, IMPORTANCE] / (distance_m2 + _NEAREST_M**2)
-        if distance_m2 < nearest_m2[road]:
-            nearest_m2[road], nearest[road] = distance_m2, piece
+    stride, first = 1 + len(stroke) // _RANKED_PIECES, 0
+    for road, end in enumerate(np.searchsorted(stroke, np.arange(strokes), side="right")):
+        for piece in range(first + stride // 2, end, stride):  # from its own start, so other roads change nothing
+            distance_m2 = squared_distance_m2(world, piece, receiver)
+            energy[road] += (distance_m2 < RANGE_M**2) * world.pieces[piece, IMPORTANCE] / (distance_m2 + _NEAREST_M**2)
+            if distance_m2 < nearest_m2[road]:
+                nearest_m2[road], nearest[road] = distance_m2, piece
+        first = end
     loud = np.flatnonzero(energy > _LEAST_SHARE * energy.sum())
     return nearest[loud[np.argsort(-energy[loud])]]
 
