@@ -28,6 +28,10 @@ class ModelError(QuietsideError):
     """The trained models are missing, damaged or made for other features."""
 
 
+class MissingExtraError(QuietsideError):
+    """The work needs libraries that are not installed."""
+
+
 class BusyError(QuietsideError):
     """Too much work is waiting already. The same request may succeed later."""
 

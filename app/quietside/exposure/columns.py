@@ -45,12 +45,12 @@ def _suffix(facade: str) -> str:
     return "" if facade == "point" else f"_{facade}"
 
 
-def _decimals(indicator: Indicator) -> int:
+def decimals(indicator: Indicator) -> int:
     return 4 if indicator.name.startswith(("psd", "sdi")) else 3 if indicator.unit in ("sone", "acum") else 2
 
 
 def _rounded(values: Floats, indicators: tuple[Indicator, ...]) -> Floats:
-    scale = 10.0 ** np.array([_decimals(indicator) for indicator in indicators])
+    scale = 10.0 ** np.array([decimals(indicator) for indicator in indicators])
     return np.round(values.astype(float) * scale) / scale
 
 

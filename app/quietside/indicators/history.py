@@ -35,10 +35,15 @@ def quarter_hour_indicators(
         raise InputError(f"An octave history has shape (quarters, samples, 8), not {band_energy.shape}.")
     a_energy, band_totals = _weigh_and_total(np.ascontiguousarray(band_energy, dtype=np.float32))
     values = level_indicators(a_energy, step_s, window_db)
-    values["cog"] = (band_totals * OCTAVES_HZ)[:, _COG_BANDS].sum(axis=1) / band_totals[:, _COG_BANDS].sum(axis=1)
+    values["cog"] = centre_of_gravity_hz(band_totals)
     stride = max(1, round(loudness_step_s / step_s))
     values |= loudness_indicators(*octave_loudness(band_energy[:, ::stride]))
     return np.stack([values[name] for name in HOURLY_NAMES], axis=1, dtype=np.float64)
+
+
+def centre_of_gravity_hz(band_energy: Floats) -> Floats:
+    """Of unweighted octave spectra [..., 8], from 125 Hz up."""
+    return (band_energy * OCTAVES_HZ)[..., _COG_BANDS].sum(axis=-1) / band_energy[..., _COG_BANDS].sum(axis=-1)
 
 
 def hour_indicators(

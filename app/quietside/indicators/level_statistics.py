@@ -12,6 +12,7 @@ from quietside.indicators.levels import to_db, to_energy
 from quietside.indicators.percentiles import exceeded
 from quietside.indicators.sleep import WINDOWS_DB, sleep_disturbance
 
+HOUR_S = 3600
 QUARTER_HOUR_S = 900
 QUARTERS_PER_HOUR = 4
 EVENT_GAP_S = 3
@@ -22,14 +23,14 @@ _TIE_MARGIN_DB = 1e-4
 
 
 def level_indicators(
-    a_energy: Floats, step_s: float = 0.125, window_db: float = WINDOWS_DB["open"]
+    a_energy: Floats, step_s: float = 0.125, window_db: float = WINDOWS_DB["open"], seconds: int = QUARTER_HOUR_S
 ) -> dict[str, Floats]:
     """Return each level indicator by name, one value per quarter-hour, with counts and times as rates per hour.
 
     `a_energy` [quarters, samples] is the A-weighted mean-square pressure re (20 µPa)² of each step. `window_db` is the
-    outdoor level minus the bedroom's. A history with gaps or silence, or of another length, raises InputError.
+    outdoor level minus the bedroom's. A history with gaps or silence, or not `seconds` long, raises InputError.
     """
-    samples_per_second = _samples_per_second(a_energy, step_s)
+    samples_per_second, per_hour = _samples_per_second(a_energy, step_s, seconds), HOUR_S / seconds
     ascending = np.sort(a_energy, axis=1)
     if not (np.all(ascending[:, 0] > 0.0) and np.all(np.isfinite(ascending[:, -1]))):  # NaN sorts last
         raise InputError("A level history needs a finite level at every step; fill or drop its gaps first.")
@@ -41,34 +42,40 @@ def level_indicators(
         values[f"la{percent:02}"] = to_db(exceeded(ascending, percent))
 
     def seconds_per_hour_above(limit_db: Floats) -> Floats:
-        return _count_above(ascending, _limit_energy(limit_db)) * step_s * QUARTERS_PER_HOUR
+        return _count_above(ascending, limit_energy(limit_db)) * step_s * per_hour
 
     for threshold in EVENT_THRESHOLDS_DB:
         threshold_db = np.full(len(a_energy), float(threshold))
-        values[f"en{threshold}"] = _count_events(second_energy, _limit_energy(threshold_db)) * float(QUARTERS_PER_HOUR)
+        values[f"en{threshold}"] = count_events(second_energy, threshold_db) * per_hour
         values[f"et{threshold}"] = seconds_per_hour_above(threshold_db)
     for rise in EMERGENCES_DB:
         values[f"et_la50_{rise}"] = seconds_per_hour_above(values["la50"] + rise)
 
-    stands_out = second_energy > _limit_energy(values["laeq"] + INTERMITTENCY_OFFSET_DB)[:, np.newaxis]
+    stands_out = second_energy > limit_energy(values["laeq"] + INTERMITTENCY_OFFSET_DB)[:, np.newaxis]
     values["intermittency"] = 100.0 * (second_energy * stands_out).mean(axis=1) / mean_energy
 
     for group, probability in zip(AGE_GROUPS, sleep_disturbance(second_energy, window_db).T, strict=True):
-        values[f"psd_{group}"] = probability
+        values[f"psd_{group}"] = 1.0 - (1.0 - probability) ** (QUARTER_HOUR_S / seconds)
     return values
 
 
-def _samples_per_second(a_energy: Floats, step_s: float) -> int:
+def count_events(second_energy: Floats, limit_db: Floats) -> Ints:
+    """The events above each row's limit in A-weighted 1 s energies [quarters, seconds]."""
+    return _count_events(second_energy, limit_energy(limit_db))
+
+
+def _samples_per_second(a_energy: Floats, step_s: float, seconds: int) -> int:
     if not (0.0 < step_s <= 1.0 and math.isclose(round(1.0 / step_s) * step_s, 1.0)):
         raise InputError(f"A whole number of steps must make one second; {step_s} s does not.")
     samples_per_second = round(1.0 / step_s)
-    samples = QUARTER_HOUR_S * samples_per_second
+    samples = seconds * samples_per_second
     if a_energy.shape[1:] != (samples,):
-        raise InputError(f"Quarter-hours in steps of {step_s} s have shape (n, {samples}), not {a_energy.shape}.")
+        raise InputError(f"{seconds} s in steps of {step_s} s have shape (n, {samples}), not {a_energy.shape}.")
     return samples_per_second
 
 
-def _limit_energy(limit_db: Floats) -> Floats:
+def limit_energy(limit_db: Floats) -> Floats:
+    """The energy past which a level counts as above the limit."""
     return to_energy(limit_db.astype(np.float64) + _TIE_MARGIN_DB)
 
 

@@ -31,7 +31,7 @@ def awakening_probability(indoor_max_db: ArrayLike) -> Floats:
 
 
 def sleep_disturbance(second_energy: Floats, window_db: float) -> Floats:
-    """Return the PSD [quarters, age groups] from outdoor A-weighted 1 s energies [quarters, 900].
+    """Return the chance [rows, age groups] of any disturbance in outdoor A-weighted 1 s energies [rows, seconds].
 
     `window_db` is the outdoor level minus the indoor level. The intervals count as independent chances.
     """

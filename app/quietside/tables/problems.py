@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quietside.arrays import Bools, Objects
+from quietside.arrays import Bools, Ints, Objects
 
 
 class Problems:
@@ -15,6 +15,11 @@ class Problems:
     def note(self, where: Bools, sentence: str) -> None:
         self.sentences[where & self.sound] = sentence
         self.sound &= ~where
+
+    def note_rows(self, rows: Ints, sentences: Objects) -> None:
+        """A sentence, or None, for each of some rows."""
+        new = self.sound[rows] & sentences.astype(bool)
+        self.sentences[rows[new]], self.sound[rows[new]] = sentences[new], False
 
     def take_over(self, other: "Problems", where: Bools) -> None:
         new = where & self.sound & ~other.sound

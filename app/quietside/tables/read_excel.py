@@ -20,22 +20,28 @@ _LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+\d+)"')
 _LARGEST_EXACT_INTEGER = 2**53
 
 
-def read_workbook(path: Path) -> pd.DataFrame:
-    """The visible sheet that holds locations or, if none does, the first that holds anything."""
+def visible_sheets(path: Path) -> dict[str, CalamineSheet]:
     if zipfile.is_zipfile(path):
         _check_unpacked(path)
     try:
         workbook = CalamineWorkbook.from_path(path)
     except PasswordError:
         raise InputError("The workbook is protected by a password. Save a copy without one.") from None
-    tables = {}
     with workbook:
-        for entry in workbook.sheets_metadata:
-            if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible:
-                sheet = workbook.get_sheet_by_name(entry.name, load_merged_cells=False)
-                if sample := [list(map(str, row)) for row in islice(_rows(sheet), SAMPLE_ROWS)]:
-                    position = find_header(sample)
-                    tables[entry.name] = sheet, position, sample[position]
+        return {
+            entry.name: workbook.get_sheet_by_name(entry.name, load_merged_cells=False)
+            for entry in workbook.sheets_metadata
+            if entry.typ == SheetTypeEnum.WorkSheet and entry.visible == SheetVisibleEnum.Visible
+        }
+
+
+def read_workbook(path: Path) -> pd.DataFrame:
+    """The visible sheet that holds locations or, if none does, the first that holds anything."""
+    tables = {}
+    for name, sheet in visible_sheets(path).items():
+        if sample := [list(map(str, row)) for row in islice(filled_rows(sheet), SAMPLE_ROWS)]:
+            position = find_header(sample)
+            tables[name] = sheet, position, sample[position]
     if not tables:
         raise InputError("The workbook is empty. It needs a header row and a row for each record.")
     located = [name for name, (_, _, header) in tables.items() if names_location(header)]
@@ -54,7 +60,7 @@ def _check_unpacked(path: Path) -> None:
                     limits.check_shape(*xl_cell_to_rowcol(last[1].decode()))
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[list[object]]:
+def filled_rows(sheet: CalamineSheet) -> Iterator[list[object]]:
     for row in sheet.iter_rows() if sheet.height else ():
         if not is_blank([cell if isinstance(cell, str) else "filled" for cell in row]):
             yield list(map(_whole_as_int, row))
@@ -67,6 +73,6 @@ def _whole_as_int(cell: object) -> object:
 def _frame(sheet: CalamineSheet, position: int, header: Sequence[str]) -> pd.DataFrame:
     limits.check_shape(sheet.height - 1, sheet.width)
     names = column_names(map(str.strip, header))
-    cells = pd.DataFrame(list(islice(_rows(sheet), position + 1, None)), columns=names, dtype=object)
+    cells = pd.DataFrame(list(islice(filled_rows(sheet), position + 1, None)), columns=names, dtype=object)
     frame = pd.DataFrame({name: typed_column(cells[name].mask(cells[name] == "", None)) for name in names})
     return without_margins(frame)

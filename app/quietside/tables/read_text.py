@@ -27,11 +27,15 @@ _SAMPLE_CHARACTERS = 1_000_000
 _BATCH_ROWS = 20_000
 
 
-def decode(data: bytes) -> str:
+def encoding_of(data: bytes) -> str:
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError("The file does not hold text. Give it the suffix of its real format, or save it as UTF-8.")
-    return data.decode(encoding).lstrip("\ufeff").rstrip("\x1a\x00")
+    return encoding
+
+
+def decode(data: bytes) -> str:
+    return data.decode(encoding_of(data)).lstrip("\ufeff").rstrip("\x1a\x00")
 
 
 def read_delimited(path: Path) -> pd.DataFrame:

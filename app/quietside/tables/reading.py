@@ -1,8 +1,10 @@
 """Reading a table from a file of any supported format."""
 
+import gzip
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
@@ -20,9 +22,12 @@ from quietside.tables.read_geojson import read_geojson
 from quietside.tables.read_layers import read_geopackage, read_parquet, read_shapefile
 from quietside.tables.read_text import read_delimited
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+
 _READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys(TEXT_SUFFIXES, read_delimited),
+    **dict.fromkeys(WORKBOOK_SUFFIXES, read_workbook),
     **dict.fromkeys((".geojson", ".json"), read_geojson),
     **dict.fromkeys((".parquet", ".geoparquet"), read_parquet),
     ".gpkg": read_geopackage,
@@ -36,23 +41,44 @@ _DAMAGE_IN_PYTHON = (EOFError, RecursionError, ValueError)
 def read_table(path: Path | str, scratch_dir: Path | None = None) -> pd.DataFrame:
     """Read a file by its suffix, with the columns as the user has them. Spatial formats give a GeoDataFrame.
 
-    A zip file is unpacked in `scratch_dir`, or else in the system's temporary folder.
+    A .zip or .gz file is unpacked in `scratch_dir`, or else in the system's temporary folder.
     """
     path = Path(path).absolute()
     suffix = path.suffix.lower()
-    try:
-        if path.is_dir():
-            raise InputError(f"'{path.name}' is a folder. Name a file in it.")
+    with as_input_error(path):
         limits.check_size(path.stat().st_size)
         if suffix == ".zip":
             return _read_zipped(path, scratch_dir)
+        if suffix == ".gz":
+            return _read_gzipped(path, scratch_dir)
         if suffix not in _READERS:
-            raise InputError(f"'{path.name}' has no suffix that can be read. Use {', '.join(_READERS)} or .zip.")
+            raise InputError(f"'{path.name}' has no suffix that can be read. Use {', '.join(_READERS)}, .zip or .gz.")
         return _READERS[suffix](path)
+
+
+@contextmanager
+def as_input_error(path: Path) -> Iterator[None]:
+    """Whatever a library raises while it reads the file becomes a message."""
+    try:
+        if path.is_dir():
+            raise InputError(f"'{path.name}' is a folder. Name a file in it.")
+        yield
     except (*_DAMAGE, *_DAMAGE_IN_PYTHON) as error:
-        raise InputError(f"'{path.name}' is damaged or is not a {suffix} file. Export it again.") from error
+        raise InputError(
+            f"'{path.name}' is damaged or is not a {path.suffix.lower()} file. Export it again."
+        ) from error
     except OSError as error:
         raise InputError(f"'{path.name}' cannot be read: {error.strerror or 'it is damaged'}.") from error
+
+
+def _read_gzipped(path: Path, scratch_dir: Path | None) -> pd.DataFrame:
+    suffix = Path(path.stem).suffix.lower()
+    with gzip.open(path) as source, TemporaryDirectory(dir=scratch_dir) as folder:
+        with (unpacked := Path(folder, f"table{suffix}")).open("wb") as target:
+            while chunk := source.read(2**20):
+                target.write(chunk)
+                limits.check_size(target.tell(), "Unzipped, the file")
+        return _READERS.get(suffix, read_delimited)(unpacked)
 
 
 def _read_zipped(path: Path, scratch_dir: Path | None) -> pd.DataFrame:

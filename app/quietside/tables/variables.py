@@ -1,0 +1,97 @@
+"""Columns that an analysis takes as variables. One bad cell refuses the table: leaving it out would go unseen."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from quietside.arrays import Floats
+from quietside.errors import InputError
+from quietside.tables.columns import quoted
+from quietside.tables.numbers import clean_text, parse_numbers
+from quietside.tables.read_text import OVERFLOW_PREFIX
+
+_USUAL_CODES = (-9999, -999, -99, -88, -77, -9, -8, -7, 9, 77, 88, 98, 99, 888, 998, 999, 9998, 9999)
+_TRUTHS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
+_ENOUGH_TO_JUDGE = 10
+
+
+def parse_codes(text: str | None) -> tuple[float, ...] | None:
+    """The numbers that stand for no value. None means that the user has not said."""
+    if text is None or text.strip().lower() == "none":
+        return None if text is None else ()
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError("The codes for no value are numbers with commas between them, or the word none.") from None
+
+
+def choose_columns(frame: pd.DataFrame, patterns: str, among: Sequence[str] | None = None) -> list[str]:
+    """The columns that a list such as `age,*_300m` names, in any case. A name that finds none is an error."""
+    names = list(frame.columns if among is None else among)
+    chosen: list[str] = []
+    for pattern in [patterns] if patterns in names else map(str.strip, patterns.split(",")):
+        found = [pattern] if pattern in names else [n for n in names if fnmatchcase(n.casefold(), pattern.casefold())]
+        if not found:
+            raise InputError(f"No column matches '{pattern}'. There are {quoted(names)}.")
+        chosen += found
+    return list(dict.fromkeys(chosen))
+
+
+def choose_column(frame: pd.DataFrame, name: str) -> str:
+    if len(found := choose_columns(frame, name)) > 1:
+        raise InputError(f"'{name}' must be one column, but it matches {quoted(found)}.")
+    return found[0]
+
+
+def refuse_shifted_rows(frame: pd.DataFrame) -> None:
+    too_long = frame.filter(regex=f"^{OVERFLOW_PREFIX}").notna().any(axis="columns").to_numpy()
+    if too_long.any():
+        raise InputError(
+            f"Row {too_long.argmax() + 1} has more cells than the header, so its values may be in the wrong columns. "
+            "Put quotes around cells that contain the delimiter."
+        )
+
+
+def _as_digits(cells: pd.Series) -> pd.Series:
+    if pd.api.types.is_any_real_numeric_dtype(cells):
+        return cells
+    text = clean_text(cells).str.lower().str.replace(" ?%$", "", regex=True)
+    return text.replace(_TRUTHS)
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether most of the filled cells do."""
+    values, unreadable = parse_numbers(_as_digits(cells), thousands=False)
+    return np.isfinite(values).sum() > unreadable.sum()
+
+
+def read_variable(cells: pd.Series, codes: Sequence[float] | None = (), *, thousands: bool = True) -> Floats:
+    """Numbers, NaN where there is none; yes and no are 1 and 0. Without `codes`, what looks like one is an error."""
+    digits = _as_digits(cells)
+    values, unreadable = parse_numbers(digits, thousands=thousands)
+    if unreadable.any() and digits.dtype == "str" and not digits.str.contains(",").any():
+        values, unreadable = parse_numbers(digits, thousands=False)  # Points alone are decimal points.
+    if unreadable.any():
+        raise InputError(
+            f"Row {unreadable.argmax() + 1} of '{cells.name}' is not a number that can be read in just one way. "
+            "Write it like 1234.5, or leave it empty."
+        )
+    if codes is None:
+        _refuse_codes(values, str(cells.name))
+    return np.where(np.isin(values, codes or ()), np.nan, values)
+
+
+def _refuse_codes(values: Floats, name: str) -> None:
+    suspect = np.isin(values, _USUAL_CODES)
+    others = values[~suspect & ~np.isnan(values)]
+    if len(others) < _ENOUGH_TO_JUDGE:
+        return
+    for code in np.unique(values[suspect]):
+        beyond = max(others.min() - code, code - others.max())
+        if beyond > np.ptp(others) or code < 0 <= others.min():
+            raise InputError(
+                f"'{name}' holds {code:g}, far from its other values. If that stands for no value, pass "
+                f"--missing={code:g}, with any other codes after commas. If it is a true value, pass --missing=none."
+            )
