@@ -8,9 +8,7 @@ from typer import Option
 
 from quietside.cli import options as shared
 from quietside.cli.outputs import refuse_overwriting
-from quietside.errors import ExtractError, OutputError
-
-_WIDEST_KM = 50.0
+from quietside.errors import OutputError
 
 
 def draw_map(
@@ -18,12 +16,10 @@ def draw_map(
         Path,
         Option("--output", "-o", metavar="OUT", help="A .tif of the ground, or a .gpkg of every building's façades."),
     ],
-    bbox: Annotated[
-        str | None, Option(metavar="W,S,E,N", help="In degrees.", show_default="all of the one loaded extract")
-    ] = None,
+    bbox: shared.Bbox = None,
     indicator: Annotated[str, Option(metavar="NAME", help="What the .tif and the picture show.")] = "lden",
     hour: Annotated[int | None, Option(min=0, max=23, metavar="H", help="For an hourly indicator.")] = None,
-    resolution: Annotated[float, Option(min=1, max=1000, metavar="M", help="The width of a pixel.")] = 10.0,
+    resolution: shared.Resolution = 10.0,
     height: Annotated[float, Option(min=0.5, max=300, metavar="M", help="Above the ground.")] = 4.0,
     crs: shared.Crs = None,
     window: shared.Window = "open",
@@ -43,7 +39,7 @@ def draw_map(
     from quietside.exposure.provenance import provenance
     from quietside.maps import layers
     from quietside.maps.pictures import Picture
-    from quietside.maps.view import check_width, parse_box
+    from quietside.maps.view import box_to_map
     from quietside.progress import terminal_progress
     from quietside.settings import load_settings
     from quietside.tables import check_writable, write_table
@@ -64,10 +60,7 @@ def draw_map(
     with terminal_progress() as progress:
         estimator = Estimator(settings, progress)
         atlas = estimator.atlas()
-        if not bbox and len(atlas.extracts()) != 1:
-            raise ExtractError("Say where with --bbox west,south,east,north, or load exactly one extract.")
-        box = parse_box(bbox or ",".join(map(str, atlas.extracts()[0].coverage.bounds)))
-        check_width(box, _WIDEST_KM)
+        box = box_to_map(bbox, atlas)
         about = provenance(options, atlas) | {"map": {"bbox": box, "height_m": height, "hour": hour}}
         if is_raster:
             raster = layers.ground_raster(estimator, atlas, box, (resolution, height), (shown, hour), options, progress)

@@ -44,6 +44,14 @@ Workers = Annotated[int | None, Option(metavar="N", help="How many cores to use.
 Crs = Annotated[
     str | None, Option(metavar="EPSG:N", help="The system of coordinates that are not degrees and do not name theirs.")
 ]
+Bbox = Annotated[
+    str | None, Option(metavar="W,S,E,N", help="In degrees.", show_default="all of the one loaded extract")
+]
+Resolution = Annotated[float, Option(min=1, max=1000, metavar="M", help="The width of a pixel.")]
+Model = Annotated[Path | None, Option(metavar="FILE", help="Apply this fitted model, and fit none.")]
+Missing = Annotated[
+    str | None, Option(metavar="CODES", help="Numbers that stand for no value, such as -99,999; or none.")
+]
 Traffic = Annotated[
     Path | None,
     Option(metavar="FILE", help="Vehicles a day (aadt) by OSM way, line or point.", rich_help_panel=_OWN),

@@ -75,6 +75,21 @@ def _check_answered(values: Floats) -> None:
         raise InputError(f"No loaded map has anything in this bbox. Longitude comes first. {ADD_A_MAP}")
 
 
+def blank_raster(box: Box, pixel_m: float) -> tuple[Raster, Floats, Floats]:
+    """A raster of NaN over the box, and the longitude and latitude of the middle of each pixel, row by row."""
+    crs = metric_crs(box)
+    projection = pyproj.Transformer.from_crs(WGS84, crs, always_xy=True)
+    west, south, east, north = np.array(projection.transform_bounds(*box)) / pixel_m
+    west, north = math.floor(west), math.ceil(north)
+    shape = (math.ceil(north - south), math.ceil(east - west))
+    if shape[0] * shape[1] > MAX_PIXELS:
+        raise LimitError(f"The map would have more than {MAX_PIXELS:,} pixels. Use a smaller --bbox or larger pixels.")
+    row, column = np.indices(shape).reshape(2, -1) + 0.5
+    lon, lat = projection.transform((west + column) * pixel_m, (north - row) * pixel_m, direction="INVERSE")
+    transform = rasterio.Affine(pixel_m, 0, west * pixel_m, 0, -pixel_m, north * pixel_m)
+    return Raster(np.full(shape, np.nan, np.float32), transform, crs), lon, lat
+
+
 def ground_raster(
     estimator: Estimator,
     atlas: Atlas,
@@ -85,22 +100,15 @@ def ground_raster(
     progress: Progress,
 ) -> Raster:
     """`spacing` is the width of a pixel and the height above the ground, in metres."""
-    (pixel_m, height_m), crs = spacing, metric_crs(box)
-    projection = pyproj.Transformer.from_crs(WGS84, crs, always_xy=True)
-    west, south, east, north = np.array(projection.transform_bounds(*box)) / pixel_m
-    west, north = math.floor(west), math.ceil(north)
-    shape = (math.ceil(north - south), math.ceil(east - west))
-    if shape[0] * shape[1] > MAX_PIXELS:
-        raise LimitError(f"The map would have more than {MAX_PIXELS:,} pixels. Use a smaller --bbox or larger pixels.")
-    row, column = np.indices(shape).reshape(2, -1) + 0.5
-    lon, lat = projection.transform((west + column) * pixel_m, (north - row) * pixel_m, direction="INVERSE")
+    pixel_m, height_m = spacing
+    raster, lon, lat = blank_raster(box, pixel_m)
     receivers = estimator.prepare(Receivers.at(lon, lat, height_m), atlas, progress)
-    values, done = np.full(len(receivers), np.nan, np.float32), 0
+    values, done = raster.values.reshape(-1), 0
     for rows, part in estimator.parts(atlas, receivers, options):
         values[rows] = values_of(part, *shown)[:, 0]
         progress("Estimating", done := done + len(rows), len(receivers))
     _check_answered(values)
-    return Raster(values.reshape(shape), rasterio.Affine(pixel_m, 0, west * pixel_m, 0, -pixel_m, north * pixel_m), crs)
+    return raster
 
 
 def write_geotiff(raster: Raster, path: Path, indicator: Indicator, about: dict[str, Any]) -> None:

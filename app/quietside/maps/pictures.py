@@ -84,7 +84,7 @@ class Picture:
         label = ", ".join(filter(None, [indicator.name, indicator.unit]))
         self._figure.colorbar(shown, ax=self._panels, label=label, shrink=0.8)
 
-    def save(self, path: Path) -> None:
-        self._figure.supxlabel("Road traffic only. Quietside; map © OpenStreetMap contributors, ODbL", size="small")
+    def save(self, path: Path, subject: str = "Road traffic only") -> None:
+        self._figure.supxlabel(f"{subject}. Quietside; map © OpenStreetMap contributors, ODbL", size="small")
         with drafted(path) as draft:
             self._figure.savefig(draft, dpi=110, metadata={"Software": None})

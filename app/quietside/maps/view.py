@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from quietside.errors import InputError, LimitError
+from quietside.errors import ExtractError, InputError, LimitError
 from quietside.exposure.place import could_be_lived_in
 from quietside.exposure.receivers import Receivers
 from quietside.osm.atlas import Atlas
 from quietside.osm.grid import METRES_PER_DEGREE, Box, Cell, cell_ids_in_box
 from quietside.osm.layers import BUILDINGS, Layer
 from quietside.osm.store import StoredFeature
+
+_WIDEST_MAP_KM = 50.0
 
 
 def parse_box(text: str) -> Box:
@@ -31,6 +33,15 @@ def check_width(box: Box, most_km: float) -> None:
     degrees = max((east - west) * max(0.05, math.cos(math.radians(south))), north - south)
     if degrees * METRES_PER_DEGREE > 1000 * most_km:
         raise LimitError(f"The bbox is more than {most_km:g} km across. Ask for a smaller one.")
+
+
+def box_to_map(text: str | None, atlas: Atlas) -> Box:
+    """The box that was asked for or, without one, that of the only extract."""
+    if not text and len(atlas.extracts()) != 1:
+        raise ExtractError("Say where with --bbox west,south,east,north, or load exactly one extract.")
+    box = parse_box(text or ",".join(map(str, atlas.extracts()[0].coverage.bounds)))
+    check_width(box, _WIDEST_MAP_KM)
+    return box
 
 
 def features_in(atlas: Atlas, box: Box, layer: Layer) -> pd.DataFrame:

@@ -52,6 +52,18 @@ GROUND_FACTORS = {
     "place": {"square": 0.0},
 }
 
+# Areas that say how land is used, but not how soft it is. Only land-use models read them.
+ZONE_TAGS = {
+    "landuse": (
+        *("residential", "commercial", "retail", "industrial", "port", "quarry"),
+        *("construction", "brownfield", "farmyard", "education"),
+    ),
+    "leisure": ("pitch", "playground", "sports_centre", "stadium"),
+    "amenity": ("school", "kindergarten", "college", "university", "hospital"),
+    "natural": ("wetland", "beach", "sand"),
+    "aeroway": ("aerodrome",),
+}
+
 KEYS = frozenset(
     {
         *GROUND_FACTORS,
@@ -99,6 +111,12 @@ class Ground(NamedTuple):
     """Land cover of known acoustic softness."""
 
     ground_factor: float
+
+
+class Zone(NamedTuple):
+    """An area with one of `ZONE_TAGS`."""
+
+    value: str
 
 
 class OtherSource(NamedTuple):
@@ -193,6 +211,10 @@ def read_ground(tags: Tags) -> Ground | None:
         return Ground(0.0)
     factors = (factors[tags[key]] for key, factors in GROUND_FACTORS.items() if tags.get(key) in factors)
     return next(map(Ground, factors), None)
+
+
+def read_zone(tags: Tags) -> Zone | None:
+    return next((Zone(tags[key]) for key, values in ZONE_TAGS.items() if tags.get(key) in values), None)
 
 
 def read_other_source(tags: Tags) -> OtherSource | None:

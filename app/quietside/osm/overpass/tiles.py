@@ -25,7 +25,7 @@ def _one_of(key: str, values: Iterable[str]) -> str:
 _AREAS = [
     '["building"]',
     '["highway"="pedestrian"]',
-    *(_one_of(key, values) for key, values in tags.GROUND_FACTORS.items()),
+    *(_one_of(key, values) for key, values in (*tags.GROUND_FACTORS.items(), *tags.ZONE_TAGS.items())),
 ]
 _SELECTORS: dict[Kind, list[str]] = {
     "streets": [f"way{_one_of('highway', tags.HIGHWAYS)}", 'node["highway"="traffic_signals"]', 'node["place"]'],
