@@ -7,7 +7,7 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
-from quietside.api import about, exposure, jobs, pages, scenarios, views
+from quietside.api import about, exposure, jobs, measurements, pages, scenarios, views
 from quietside.api.guards import BodyLimit, Gate, PrivateLog, require_access
 from quietside.api.problems import documented, handle_errors
 from quietside.exposure.estimator import Estimator
@@ -18,6 +18,7 @@ from quietside.osm.source import CREDIT
 
 WAITING_POINTS = 256
 WAITING_LISTS = 32
+WAITING_LOGS = 8
 
 _SUMMARY = "How road traffic sounds at any home, hour by hour, on its loud side and its quiet side."
 
@@ -45,7 +46,8 @@ def create_app(estimator: Estimator) -> FastAPI:
     app.state.quick = Gate(settings.workers + 2, WAITING_POINTS)
     app.state.slow = Gate(2, WAITING_LISTS)
     app.state.files = Gate(2, WAITING_LISTS)
-    for router in (exposure.router, jobs.router, views.router, scenarios.router, about.router):
+    app.state.logs = Gate(1, WAITING_LOGS)
+    for router in (exposure.router, jobs.router, views.router, scenarios.router, measurements.router, about.router):
         app.include_router(router, dependencies=[Depends(require_access)], responses=documented(401, 403))
     app.include_router(about.open_router)
     pages.add_pages(app)

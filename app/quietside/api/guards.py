@@ -98,7 +98,8 @@ class BodyLimit:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, received = Request(scope), 0
-        is_upload = request.method == "POST" and scope["path"].endswith("/v1/jobs")
+        is_job = request.method == "POST" and scope["path"].endswith("/v1/jobs")
+        is_upload = is_job or (request.method == "POST" and scope["path"].endswith("/v1/measurements"))
         limit = MAX_BYTES if is_upload else MAX_BODY_BYTES
         detail = f"The request is larger than {limit / 1e6:,.0f} MB. Split it" + (
             "." if is_upload else ", or use a job."
@@ -115,6 +116,7 @@ class BodyLimit:
         try:
             if is_upload:  # a route's own checks only run once the whole form is on disk
                 await require_access(request, await _bearer(request), await _header(request))
+            if is_job:
                 await anyio.to_thread.run_sync(request.app.state.jobs.check_room)
             if int(request.headers.get("content-length", 0)) > limit:
                 raise HTTPException(413, detail)

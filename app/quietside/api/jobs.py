@@ -1,9 +1,7 @@
 """The routes for tables too large to wait for. Whoever knows a job's id can read it, so there is no list of jobs."""
 
-import re
-import shutil
 from datetime import UTC, datetime
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import anyio
@@ -15,6 +13,7 @@ from pydantic import BaseModel, Field
 from quietside.api.features import MEDIA_TYPE, Metadata
 from quietside.api.problems import documented
 from quietside.api.requests import Choices
+from quietside.api.uploads import save_upload
 from quietside.errors import InputError
 from quietside.exposure.estimates import Status
 from quietside.jobs.files import Table, admit, export, export_path, overview
@@ -136,17 +135,11 @@ def _info(job: Job, store: JobStore) -> JobInfo:
 
 
 def _save(upload: Upload, folder: Path) -> dict[str, Any]:
-    """Only the suffix of a file's name is kept."""
-    names = {}
-    for role in ("file", "traffic", "buildings"):
-        if (file := getattr(upload, role)) and (file.filename or file.size or role == "file"):
-            suffix = PurePosixPath(file.filename or "").suffix.lower()
-            if not re.fullmatch(r"\.[a-z]{2,12}", suffix):
-                raise InputError(f"The name of the upload '{role}' needs a suffix, such as .csv or .xlsx.")
-            names[role] = f"{role}{suffix}"
-            with (folder / names[role]).open("wb") as target:
-                shutil.copyfileobj(file.file, target)
-    return names
+    return {
+        role: save_upload(file, role, folder).name
+        for role in ("file", "traffic", "buildings")
+        if (file := getattr(upload, role)) and (file.filename or file.size or role == "file")
+    }
 
 
 @router.post("", status_code=201, responses=documented(400, 413, 429), summary="Start a job")

@@ -14,6 +14,7 @@ from quietside.errors import (
     BusyError,
     InputError,
     LimitError,
+    MissingExtraError,
     NoSuchJobError,
     NotReadyError,
     QuietsideError,
@@ -27,6 +28,7 @@ _STATUS_OF: dict[type[QuietsideError], int] = {
     BusyError: 429,
     NoSuchJobError: 404,
     NotReadyError: 404,
+    MissingExtraError: 501,
     QuietsideError: 503,
 }
 _OGC = "http://www.opengis.net/def/exceptions/ogcapi-processes-1/1.0"

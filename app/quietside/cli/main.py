@@ -5,18 +5,23 @@ from typing import Annotated
 
 import typer
 
-from quietside.cli import barrier, estimate, osm, scenario, serve, traffic
+from quietside.cli import barrier, estimate, landuse, measure, osm, scenario, serve, study, traffic
 from quietside.cli.map import draw_map
 from quietside.errors import QuietsideError
 
+_HOMES, _PLANNING, _STUDIES = "Noise at homes", "Maps and planning", "Measurements and studies (optional extras)"
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(estimate.estimate)
-app.command()(serve.serve)
-app.command()(traffic.traffic)
-app.command("map")(draw_map)
-app.command()(scenario.scenario)
-app.command()(barrier.barrier)
-app.add_typer(osm.app, name="osm")
+app.command(rich_help_panel=_HOMES)(estimate.estimate)
+app.command(rich_help_panel=_HOMES)(serve.serve)
+app.add_typer(osm.app, name="osm", rich_help_panel=_HOMES)
+app.command("map", rich_help_panel=_PLANNING)(draw_map)
+app.command(rich_help_panel=_PLANNING)(traffic.traffic)
+app.command(rich_help_panel=_PLANNING)(scenario.scenario)
+app.command(rich_help_panel=_PLANNING)(barrier.barrier)
+app.add_typer(measure.app, name="measure", rich_help_panel=_STUDIES)
+app.add_typer(landuse.app, name="landuse", rich_help_panel=_STUDIES)
+app.add_typer(study.app, name="study", rich_help_panel=_STUDIES)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,1 @@
+"""Land-use models of measured sound, after Haselhoff et al. It needs the `study` extra."""

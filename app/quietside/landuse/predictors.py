@@ -1,0 +1,150 @@
+"""The predictors of a land-use model at any places."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from quietside.arrays import Floats, Ints, Objects, or_none
+from quietside.errors import InputError
+from quietside.exposure.estimates import Options
+from quietside.exposure.estimator import Estimator
+from quietside.exposure.provenance import describe_maps
+from quietside.exposure.receivers import Receivers
+from quietside.exposure.version import model_version
+from quietside.indicators.catalogue import DWELLING_NAMES
+from quietside.landuse.cover import OSM_CLASSES, osm_cover
+from quietside.landuse.own_layer import OwnLayer
+from quietside.landuse.shares import REACH_M, share_names, shares_around
+from quietside.osm.addresses.lookup import find_addresses
+from quietside.osm.atlas import Atlas, atlas_opener
+from quietside.osm.grid import Cell, by_cell
+from quietside.osm.layers import ROADS, ZONES
+from quietside.progress import Progress
+from quietside.settings import Settings
+from quietside.tables import find_receivers
+from quietside.tables.problems import Problems
+from quietside.tables.variables import read_variable, refuse_shifted_rows
+
+ROAD_LEVEL = "road_laeq24"
+LAYER_PREFIX = "layer_"
+
+_POINTS_AT_ONCE = 20_000
+_NEAR_THE_EDGE = f"The map ends within {REACH_M} m of this place."
+_OUTSIDE_THE_LAYER = f"Your layer does not reach {REACH_M} m around this place."
+
+
+class Sources(NamedTuple):
+    """Where the predictors come from. A model keeps this."""
+
+    osm: bool
+    layer: bool
+    layer_column: str | None
+    columns: list[str]
+    road_level: bool
+
+    @property
+    def need_places(self) -> bool:
+        return self.osm or self.layer or self.road_level
+
+
+class Survey(NamedTuple):
+    """One entry per row."""
+
+    predictors: pd.DataFrame
+    problems: Problems
+    places: Receivers | None
+
+
+class Surveyor:
+    """Opens the maps and the layer once."""
+
+    def __init__(
+        self,
+        sources: Sources,
+        settings: Settings,
+        layer: Path | None,
+        crs: str | None,
+        codes: tuple[float, ...] | None,
+        progress: Progress,
+    ) -> None:
+        if sources.layer != bool(layer):
+            raise InputError(f"The model was fitted {'with' if sources.layer else 'without'} --layer. Apply it so too.")
+        self.sources, self.codes = sources, codes
+        self._settings, self._crs, self._progress = settings, crs, progress
+        self.layer = OwnLayer(layer, sources.layer_column, crs) if layer else None
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return atlas_opener(self._settings, self._progress, ZONES if self.sources.osm else ROADS)()
+
+    def describe(self) -> dict[str, Any]:
+        road_model = {"model_version": model_version("surrogate")} if self.sources.road_level else {}
+        return describe_maps(self.atlas.extracts() if self.sources.need_places else []) | road_model
+
+    def of_table(self, frame: pd.DataFrame, *, with_places: bool = False) -> Survey:
+        refuse_shifted_rows(frame)
+        if lacking := [name for name in self.sources.columns if name not in frame]:
+            raise InputError(f"The model was fitted with the column '{lacking[0]}', which this table lacks.")
+        own = pd.DataFrame({name: read_variable(frame[name], self.codes) for name in self.sources.columns})
+        survey = Survey(pd.DataFrame(index=range(len(frame))), Problems(len(frame)), None)
+        if with_places or self.sources.need_places:
+            survey = self.of_places(find_receivers(frame, self._crs))
+        if clashing := own.columns.intersection(survey.predictors.columns).tolist():
+            raise InputError(f"The column '{clashing[0]}' has the name of a predictor from the map. Rename it.")
+        if not own.empty:
+            survey.problems.note(own.isna().all(axis="columns").to_numpy(), "The predictors' columns are empty.")
+        return survey._replace(predictors=survey.predictors.join(own))
+
+    def of_places(self, places: Receivers) -> Survey:
+        if addresses := places.addresses():
+            places = places.with_outcomes(find_addresses(addresses, self.atlas, self._settings, self._progress))
+        if self.sources.osm or self.sources.road_level:
+            self.atlas.fetch(self.atlas.tiles_for(places.lon, places.lat), self._progress)
+        problems, parts = Problems(len(places)), []
+        problems.note_rows(np.arange(len(places)), places.problem)
+        if self.sources.osm:
+            parts.append(self._shares(places, problems, None))
+        if self.layer:
+            parts.append(self._shares(places, problems, self.layer).add_prefix(LAYER_PREFIX))
+        if self.sources.road_level:
+            parts.append(pd.DataFrame({ROAD_LEVEL: self._road_levels_db(places, problems)}))
+        return Survey(pd.concat([pd.DataFrame(index=range(len(places))), *parts], axis="columns"), problems, places)
+
+    def _covers(
+        self, cell: Cell, lon: Floats, lat: Floats, layer: OwnLayer | None
+    ) -> tuple[list[tuple[pd.DataFrame, Ints]], Objects]:
+        """The land use around a cell, with the points that it answers for; and why each other point has none."""
+        if layer:
+            covered = layer.covers(cell, *cell.to_metres(lon, lat))
+            return [(layer.cover(cell), np.flatnonzero(covered))], or_none(_OUTSIDE_THE_LAYER, ~covered)
+        sources, edge_m, reasons = self.atlas.choose(cell, lon, lat)
+        near_edge = sources.astype(bool) & (edge_m < REACH_M)
+        sources[near_edge], reasons[near_edge] = None, _NEAR_THE_EDGE
+        used = [source for source in dict.fromkeys(sources) if source]
+        return [(osm_cover(source, cell, REACH_M), np.flatnonzero(sources == source)) for source in used], reasons
+
+    def _shares(self, places: Receivers, problems: Problems, layer: OwnLayer | None) -> pd.DataFrame:
+        classes, done = layer.classes if layer else OSM_CLASSES, 0
+        shares = np.full((len(places), len(share_names(classes))), np.nan, np.float32)
+        for cell, rows in by_cell(places.lon, places.lat):
+            covers, reasons = self._covers(cell, places.lon[rows], places.lat[rows], layer)
+            problems.note_rows(rows, reasons)
+            for cover, answered in covers:
+                for first in range(0, len(answered), _POINTS_AT_ONCE):
+                    some = rows[answered[first : first + _POINTS_AT_ONCE]]
+                    shares[some] = shares_around(cover, classes, *cell.to_metres(places.lon[some], places.lat[some]))
+            self._progress("Measuring land use", done := done + len(rows), len(places))
+        return pd.DataFrame(shares, columns=share_names(classes))
+
+    def _road_levels_db(self, places: Receivers, problems: Problems) -> Floats:
+        """At the usual height whatever the rows say, so that a map's predictor means what the fit's did."""
+        rows = np.flatnonzero(problems.sound)
+        points = Receivers.at(places.lon[rows], places.lat[rows])
+        estimates = Estimator(self._settings).estimate(points, Options(at_point=True), self._progress, self.atlas)
+        problems.note_rows(rows, estimates.reason)
+        levels_db = np.full(len(places), np.nan)
+        levels_db[rows] = estimates.dwelling[:, 0, DWELLING_NAMES.index("laeq24")]
+        return levels_db

@@ -1,0 +1,151 @@
+"""From logs to their epochs, hours and sites."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.dates import ConciseDateFormatter
+from matplotlib.figure import Figure
+
+from quietside.errors import InputError, LimitError
+from quietside.exposure.conditions import Conditions
+from quietside.findings import MAIN, Findings, Sheet
+from quietside.indicators.catalogue import HOURLY_NAMES
+from quietside.measure import comparing
+from quietside.measure.columns import EPOCH_COLUMNS, HOUR_COLUMNS, MEASURED, SITE_COLUMNS, SPECTRUM
+from quietside.measure.epoch import Epoch
+from quietside.measure.logs.reading import read_stretches, xl2_broadband_log
+from quietside.measure.logs.stretch import SECOND, Reading, Stretch
+from quietside.measure.spectrum import AUDIBLE, BANDS_HZ
+from quietside.measure.summary import hours_of, laid_out, sites_of
+from quietside.progress import Progress, silent
+
+MAX_EPOCHS = 200_000
+
+_NAMES = [indicator.name for indicator in MEASURED]
+_SHOWN = {"la10": "#d55e00", "laeq": "#222222", "la50": "#009e73", "la90": "#0072b2"}
+
+
+def file_label(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
+
+
+def _stretches(
+    logs: Sequence[Path], reading: Reading, site: str | None, epoch_s: int | None, progress: Progress
+) -> Iterator[Stretch]:
+    twins = set(map(xl2_broadband_log, logs))
+    logs = [path for path in dict.fromkeys(logs) if path not in twins]
+    labels = list(map(file_label, logs))
+    for path, label in zip(logs, labels if len(set(labels)) == len(labels) else map(str, logs), strict=True):
+        try:
+            for stretch in read_stretches(path, reading, epoch_s, progress):
+                yield stretch._replace(site=stretch.site or site or label)
+        except InputError as error:
+            raise type(error)(f"{path.name}: {error}" if len(logs) > 1 else str(error)) from None
+
+
+def epochs_of(stretches: Iterator[Stretch], window_db: float, most: int = MAX_EPOCHS) -> pd.DataFrame:
+    """A row for each stretch, unrounded."""
+    keys: list[dict[str, Any]] = []
+    values = []
+    for stretch in stretches:
+        if len(keys) == most:
+            raise LimitError(f"There are more than {most:,} epochs. Pass fewer sites or a shorter time.")
+        epoch = Epoch(stretch, window_db)
+        values.append(np.array([epoch.values.get(name, np.nan) for name in _NAMES]))
+        start_s = stretch.running_start / SECOND
+        keys.append(
+            {
+                "site": stretch.site,
+                "start": stretch.local_start,
+                "elapsed_s": start_s,
+                "seconds": epoch.seconds,
+                "coverage": min(1.0, epoch.seconds / stretch.length_s),
+                "step_s": stretch.step_s,
+                "reason": " ".join(epoch.reasons) or None,
+                "from_s": start_s + stretch.offsets_s[0],
+                "until_s": start_s + stretch.offsets_s[-1],
+            }
+        )
+    if not keys:
+        raise InputError("The log holds no level that can be used.")
+    epochs = pd.concat([pd.DataFrame(keys), pd.DataFrame(values, columns=_NAMES)], axis="columns")
+    epochs = epochs.iloc[np.lexsort([epochs.from_s, pd.factorize(epochs.site)[0]])].reset_index(drop=True)
+    if (overlaps := epochs.from_s <= epochs.groupby("site").until_s.shift()).any():
+        raise InputError(f"Two files of the site '{epochs.site[overlaps.idxmax()]}' cover the same time. Pass one.")
+    return epochs.astype({"site": "str", "reason": "str"}).assign(
+        start=pd.to_datetime(epochs.start.astype("Int64"), unit="us"),
+        elapsed_s=epochs.elapsed_s - epochs.groupby("site").elapsed_s.transform("first"),
+    )
+
+
+def measure_logs(
+    logs: Sequence[Path],
+    reading: Reading,
+    conditions: Conditions,
+    *,
+    site: str | None = None,
+    epoch_s: int | None = None,
+    modelled: comparing.Modelled | None = None,
+    most_epochs: int = MAX_EPOCHS,
+    progress: Progress = silent,
+) -> Findings:
+    """`site` joins the files into one site. Epochs of `epoch_s` do not follow the clock, and give no hours."""
+    epochs = epochs_of(_stretches(logs, reading, site, epoch_s, progress), conditions.window_db, most_epochs)
+    sheets, hours = {MAIN: Sheet(laid_out(epochs, EPOCH_COLUMNS), EPOCH_COLUMNS)}, None
+    if not epoch_s:
+        hours = hours_of(epochs)
+        sites = sites_of(epochs, hours, conditions.periods)
+        sheets["hours"] = Sheet(laid_out(hours, HOUR_COLUMNS), HOUR_COLUMNS)
+        sheets["sites"] = Sheet(laid_out(sites, SITE_COLUMNS), SITE_COLUMNS)
+        if modelled:
+            sheets["compared"] = Sheet(comparing.compare(hours, sites, modelled), comparing.COLUMNS)
+    settings = {name: value for name, value in vars(reading).items() if name not in ("notes", "scratch_dir")}
+    settings |= {"window_db": conditions.window_db, "periods": list(astuple(conditions.periods)), "epoch_s": epoch_s}
+    about = {"settings": settings} | ({"model": modelled.about} if modelled else {})
+    steps = ", ".join(f"{step_s:g}" for step_s in sorted(epochs.step_s.unique()))
+    read = (
+        f"Read {epochs.seconds.sum():,.0f} s in steps of {steps} s. "
+        f"Epochs: {len(epochs):,}. Sites: {epochs.site.nunique():,}."
+    )
+    return Findings(sheets, partial(_draw, epochs, hours, modelled), about, [read, *reading.notes])
+
+
+def _draw(
+    epochs: pd.DataFrame, hours: pd.DataFrame | None, modelled: comparing.Modelled | None, figure: Figure
+) -> None:
+    site, sites = epochs.site.value_counts(sort=False).idxmax(), epochs.site.nunique()
+    figure.suptitle(site[:80] + (f" (the longest of {sites} sites)" if sites > 1 else ""))
+    panels = figure.subplot_mosaic("tt;hs")
+    own = epochs[epochs.site == site]
+    has_clock = own.start.notna().all()
+    for name, colour in _SHOWN.items():
+        if own[name].notna().any():
+            panels["t"].plot(own.start if has_clock else own.elapsed_s / 60, own[name], ".", color=colour, label=name)
+    if has_clock:
+        panels["t"].xaxis.set_major_formatter(ConciseDateFormatter(panels["t"].xaxis.get_major_locator()))
+        panels["t"].set_xlim(own.start.min() - pd.Timedelta("15min"), own.start.max() + pd.Timedelta("15min"))
+    panels["t"].set(title="Epochs", xlabel="Local time" if has_clock else "Minutes", ylabel="dB(A)")
+    panels["t"].legend(ncols=4)
+    for name in ("laeq", "la50"):
+        if hours is not None and (day := hours[hours.site == site])[name].notna().any():
+            panels["h"].plot(day.hour + 0.5, day[name], "o-", color=_SHOWN[name], label=f"{name}, measured")
+        if modelled:
+            levels_db = modelled.hours[:, HOURLY_NAMES.index(name)]
+            panels["h"].plot(np.arange(24) + 0.5, levels_db, "--", color=_SHOWN[name], label=f"{name}, modelled")
+    panels["h"].set(title="The average day", xlabel="Hour", ylabel="dB(A)", xlim=(0, 24), xticks=range(0, 25, 3))
+    if panels["h"].lines:
+        panels["h"].legend()
+    spectrum_db = own[[band.name for band in SPECTRUM]].replace(-np.inf, np.nan).median()
+    if spectrum_db.notna().any():
+        panels["s"].plot(np.arange(len(spectrum_db)), spectrum_db, "o-", color="#222222")
+    panels["s"].set_xticks(range(2, len(spectrum_db), 6), [f"{hz:g}" for hz in BANDS_HZ[AUDIBLE][2::6]])
+    panels["s"].set(title="The epochs' median spectrum", xlabel="Hz", ylabel="dB")
+    for panel in panels.values():
+        if not panel.lines:
+            panel.set_axis_off()
+            panel.text(0.5, 0.5, "The log does not give this.", ha="center", transform=panel.transAxes)

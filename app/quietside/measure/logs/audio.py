@@ -1,0 +1,113 @@
+"""A log that is a recording."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import soundfile
+
+from quietside.arrays import Floats
+from quietside.errors import InputError, LimitError
+from quietside.indicators.levels import to_db, to_energy
+from quietside.measure.logs.filterbank import STEPS_PER_SECOND, Filterbank, first_sample
+from quietside.measure.logs.stretch import SECOND, FineSpectra, Reading, Stretch
+from quietside.measure.logs.timeline import on_local_clock
+from quietside.measure.soundscape import SNIPPET_S, fine_spectra
+from quietside.measure.spectrum import a_weighted
+from quietside.progress import Progress
+
+SUFFIXES = (".wav", ".flac", ".ogg", ".aif", ".aiff", ".w64", ".rf64", ".mp3")
+RATES_HZ = (16_000, 384_000)
+MAX_DAYS = 8
+
+_CLIPPED = 0.9999
+
+
+@contextmanager
+def open_audio(path: Path) -> Iterator[soundfile.SoundFile]:
+    try:
+        with path.open("rb") as stream, soundfile.SoundFile(stream) as file:
+            if not RATES_HZ[0] <= file.samplerate <= RATES_HZ[1]:
+                raise InputError(f"'{path.name}' has {file.samplerate:,} samples a second. It needs 16,000 to 384,000.")
+            if file.frames < file.samplerate:
+                raise InputError(f"'{path.name}' is shorter than a second.")
+            if file.frames > MAX_DAYS * 86_400 * file.samplerate:
+                raise LimitError(f"'{path.name}' is longer than {MAX_DAYS} days. Split it.")
+            yield file
+    except soundfile.SoundFileError:
+        raise InputError(f"'{path.name}' is damaged, or is not audio. Save it as WAV or FLAC.") from None
+
+
+def read_samples(file: soundfile.SoundFile, frames: int, channel: int | None) -> Floats:
+    """`channel` counts from 1. Without it, all channels must be the same."""
+    samples = file.read(frames, always_2d=True)
+    if (channel or 1) > file.channels:
+        raise InputError(f"The recording has no channel {channel}.")
+    if channel is None and (samples != samples[:, :1]).any():
+        raise InputError(f"The recording has {file.channels} channels that differ. Choose one with --channel.")
+    if len(samples) < frames or not np.isfinite(samples).all():
+        raise InputError("The recording is cut short or holds samples that are no numbers. Save it again.")
+    return samples[:, (channel or 1) - 1]
+
+
+def calibrated_full_scale_db(path: Path, level_db: float, channel: int | None) -> float:
+    """From a recording of a calibrator. Its steady middle counts, not the handling before and after."""
+    with open_audio(path) as file:
+        step = file.samplerate // STEPS_PER_SECOND
+        samples = read_samples(file, min(file.frames // step, 120 * STEPS_PER_SECOND) * step, channel)
+    steps_db = to_db(samples.reshape(-1, step).var(axis=1) + 1e-30)
+    if np.mean(np.abs(steps_db - np.median(steps_db)) < 0.2) < 0.5 or np.median(steps_db) < -100:
+        raise InputError(f"'{path.name}' is not a steady tone for half of its length. Cut it to the calibrator's tone.")
+    return level_db - float(np.median(steps_db))
+
+
+def _epoch_energies(
+    file: soundfile.SoundFile, bank: Filterbank, steps: range, reading: Reading
+) -> tuple[Floats, FineSpectra]:
+    energies, spectra = [], []
+    for first in steps[:: SNIPPET_S * STEPS_PER_SECOND]:
+        end = min(first + SNIPPET_S * STEPS_PER_SECOND, steps.stop)
+        frames = first_sample(end, file.samplerate) - first_sample(first, file.samplerate)
+        samples = read_samples(file, frames, reading.channel)
+        if file.subtype.startswith("PCM") and np.abs(samples).max() > _CLIPPED:
+            reading.note("The recording is clipped in places, where the true levels are higher.")
+        energy = bank.mean_squares(samples, end - first)
+        starts = [
+            first_sample(step, file.samplerate) - first_sample(first, file.samplerate) for step in range(first, end)
+        ]
+        energy[np.maximum.reduceat(np.abs(samples), starts) == 0] = np.nan  # no microphone gives digital silence
+        energies.append(energy)
+        spectra.append(fine_spectra(samples, file.samplerate))
+    snippets, means = zip(*spectra, strict=True)
+    mean = np.average(means, axis=0, weights=list(map(len, energies)))
+    return np.concatenate(energies), FineSpectra(np.concatenate(snippets), mean)
+
+
+def audio_stretches(
+    path: Path, reading: Reading, length_s: int, progress: Progress, *, from_start: bool
+) -> Iterator[Stretch]:
+    if reading.full_scale_db is None:
+        raise InputError(
+            "A recording has no levels until it is calibrated. Pass a recording of a calibrator as --calibration, or "
+            "the level that a sample of 1.0 stands for as --full-scale (94 if the samples are pascals)."
+        )
+    gain, step = to_energy(reading.full_scale_db + reading.offset_db), SECOND // STEPS_PER_SECOND
+    start = pd.Timestamp(reading.start).value // 1000 // step * step if reading.start else 0
+    with open_audio(path) as file:
+        bank, steps = Filterbank(file.samplerate), file.frames * STEPS_PER_SECOND // file.samplerate
+        firsts = np.arange(
+            0 if from_start else -(start % (length_s * SECOND) // step), steps, length_s * STEPS_PER_SECOND
+        )
+        running = start + firsts * step
+        local = on_local_clock(running, reading, never_changed=True) if reading.start else [None] * len(firsts)
+        for first, local_start, running_start in zip(firsts.tolist(), local, running.tolist(), strict=True):
+            own = range(max(0, first), min(steps, first + length_s * STEPS_PER_SECOND))
+            energy, fine = _epoch_energies(file, bank, own, reading)
+            a_energy = a_weighted(energy) * gain
+            if (heard := a_energy > 0).any():
+                offsets_s = (np.array(own)[heard] - first) / STEPS_PER_SECOND
+                when = (local_start, running_start, length_s, 1 / STEPS_PER_SECOND, offsets_s)
+                yield Stretch(None, *when, a_energy[heard], band_energy=energy[heard] * gain, fine=fine)
+            progress("Analysing seconds", own.stop // STEPS_PER_SECOND, steps // STEPS_PER_SECOND)

@@ -1,0 +1,163 @@
+"""The cells of a log in batches, from text, a workbook or Parquet. Text and Parquet are never held whole."""
+
+import csv
+import gzip
+import io
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from quietside.errors import InputError, LimitError
+from quietside.measure.logs.layout import Layout, find_layout
+from quietside.tables.columns import quoted
+from quietside.tables.header import is_number
+from quietside.tables.read_excel import filled_rows, visible_sheets
+from quietside.tables.read_text import encoding_of
+from quietside.tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+
+Rows = Iterator[list[str]]
+Batch = Callable[[int], pa.Array]
+"""Gives the cells of the column at a position."""
+
+_HEADER_WITHIN = 200
+_BATCH_CELLS = 500_000
+_SAMPLE_BYTES = 200_000
+_LONGEST_LINE = 100_000
+_DELIMITERS = "\t;|, "
+
+
+class Cells(NamedTuple):
+    """The rows below a log's header."""
+
+    layout: Layout
+    batches: Iterator[Batch]
+
+
+@contextmanager
+def open_cells(path: Path) -> Iterator[Cells]:
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        with pyarrow.parquet.ParquetFile(path) as table:
+            layout = find_layout(table.schema_arrow.names) or _refuse([table.schema_arrow.names])
+            yield Cells(layout, (batch.column for batch in table.iter_batches(_BATCH_CELLS // len(layout.header))))
+    elif suffix in WORKBOOK_SUFFIXES:
+        yield _of_workbook(path)
+    elif suffix in (*TEXT_SUFFIXES, ".gz", ".log", ".dat"):
+        with gzip.open(path) if suffix == ".gz" else path.open("rb") as file:
+            yield _of_text(file)
+    else:
+        raise InputError("A log is a .csv, .tsv, .txt, .gz, .xlsx or .parquet file, or audio such as .wav or .flac.")
+
+
+def _refuse(rows: Sequence[Sequence[str]]) -> Layout:
+    fullest = max(rows, key=lambda row: sum(any(map(str.isalpha, cell)) for cell in row), default=[])
+    raise InputError(
+        "The log needs a header with a time (`time`, or `date` and `time`) and a level (`laeq`, or bands such as "
+        f"`1000 Hz`). Found: {quoted(cell.strip() for cell in fullest) or 'nothing'}."
+    )
+
+
+def _of_workbook(path: Path) -> Cells:
+    """A meter's workbook also has sheets of summaries, so the longest log is taken."""
+    first: list[list[str]] = []
+    for sheet in sorted(visible_sheets(path).values(), key=lambda sheet: -sheet.height):
+        rows = (list(map(str, row)) for row in filled_rows(sheet))
+        top = list(islice(rows, _HEADER_WITHIN))
+        if found := _find_header(top):
+            return Cells(found[1], _batches(chain(top[found[0] + 1 :], rows), top[found[0]]))
+        first = first or top
+    return Cells(_refuse(first), iter(()))
+
+
+def _lines(file: IO[bytes] | gzip.GzipFile) -> Iterator[str]:
+    encoding = encoding_of(file.read(_SAMPLE_BYTES) or b" ")
+    file.seek(0)
+    text = io.TextIOWrapper(file, encoding, errors="replace")
+    while line := text.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise LimitError(f"A line is longer than {_LONGEST_LINE:,} characters, so this is no log.")
+        yield line.strip("\ufeff\x1a\x00")
+
+
+def _split(lines: Iterator[str] | list[str], delimiter: str) -> Rows:
+    """A row ends with its line, so that a stray quote cannot swallow those after it."""
+    mended = (line.replace('"', "") if line.count('"') % 2 else line for line in lines)
+    return csv.reader(mended, delimiter=delimiter, skipinitialspace=True)
+
+
+def _of_text(file: IO[bytes] | gzip.GzipFile) -> Cells:
+    lines = _lines(file)
+    top = list(islice(lines, _HEADER_WITHIN))
+    samples = [list(_split(top, delimiter)) for delimiter in _DELIMITERS]
+    is_xl2 = bool(top) and top[0].lstrip('"').startswith("XL2")
+    if is_xl2 and "Reporting" in top[0]:
+        raise InputError("This is an XL2 report, which has no level history. Use the file that ends in _Log.txt.")
+    for delimiter, sample in zip(_DELIMITERS, samples, strict=True):
+        if found := _find_header(sample, is_xl2=is_xl2):
+            position, layout = found
+            if delimiter == " " and not set(_DELIMITERS.strip(" ")).isdisjoint(top[position]):
+                continue
+            rows = _split(chain(top[position + 1 :], lines), delimiter)
+            return Cells(layout, _batches(_xl2_history(rows) if is_xl2 else rows, sample[position]))
+    return Cells(_refuse([row for sample in samples[:-1] for row in sample]), iter(()))
+
+
+def _find_header(rows: Sequence[list[str]], *, is_xl2: bool = False) -> tuple[int, Layout] | None:
+    """The last header before the first levels: a block of settings or totals may stand above it."""
+    found = None
+    for position, row in enumerate(rows):
+        if layout := find_layout(_with_xl2_quantities(row, rows[position - 1]) if is_xl2 else row):
+            if is_xl2:
+                return position, layout._replace(stamps_end=True)
+            found = found if found and found[1].header == layout.header else (position, layout)
+        elif found and position > found[0] + 5:
+            break
+    return found
+
+
+def _with_xl2_quantities(header: list[str], above: list[str]) -> list[str]:
+    """The XL2 names the quantity of its bands in the line above them: once, or over each column."""
+    named = [cell.split()[-1] if cell.strip() else "" for cell in above]
+    quantities = named if len(list(filter(None, named))) > 1 else named[:1] * len(header)
+    quantities += [""] * len(header)
+    return [f"{above} {cell}" if cell[:1].isdigit() else cell for above, cell in zip(quantities, header, strict=False)]
+
+
+def _xl2_history(rows: Rows) -> Rows:
+    """Other sections, such as the totals, have rows that look the same."""
+    wanted = True
+    for row in rows:
+        if row and row[0].startswith("#"):
+            wanted = "LOG Results" in row[0] and "whole" not in row[0]
+        elif wanted:
+            yield row
+
+
+def _batches(rows: Rows, header: list[str]) -> Iterator[Batch]:
+    width = len(header)
+    while some := list(islice(rows, _BATCH_CELLS // width + 1)):
+        for row in some:
+            if len(row) != width:
+                _fit_to_header(row, width)
+        flat = pc.utf8_trim_whitespace(pa.array(some, pa.list_(pa.string())).flatten())
+        yield _columns_of(flat, width)
+
+
+def _columns_of(flat: pa.Array, width: int) -> Batch:
+    return lambda position: flat.take(np.arange(position, len(flat), width))
+
+
+def _fit_to_header(row: list[str], width: int) -> None:
+    if any(is_number(cell) for cell in row[width:]):
+        raise InputError(
+            f"The row that starts with {quoted(row[:2])} has more cells than the header, so its levels may be in the "
+            "wrong columns. With decimal commas, use semicolons between the cells."
+        )
+    row[:] = row[:width] + [""] * (width - len(row))

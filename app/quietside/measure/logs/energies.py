@@ -1,0 +1,161 @@
+"""From the numbers in a log's columns to A-weighted, unweighted and band energies."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from quietside.arrays import Bools, Floats
+from quietside.errors import InputError
+from quietside.indicators.levels import to_db, to_energy
+from quietside.measure.logs.layout import Layout
+from quietside.measure.logs.stretch import Reading
+from quietside.measure.spectrum import BANDS_HZ, FOR_LAEQ, GAINS, Weighting, a_weighted, between
+
+_LOUDEST_DB = 170.0
+_QUIETEST_BAND_DB = -90.0
+_USUAL_DB = (0.0, 130.0)
+_DISAGREEMENT_DB = 3.0
+_RIVALS: tuple[Weighting, ...] = ("Z", "A")
+
+
+class Energies(NamedTuple):
+    """One entry per row. A row whose `a_energy` is NaN is a gap."""
+
+    a_energy: Floats
+    z_energy: Floats | None
+    band_energy: Floats | None
+
+
+@dataclass(frozen=True)
+class Converter:
+    """Takes levels [row, column] in the order of `Layout.levels`."""
+
+    offset_db: float
+    a_column: int | None
+    z_column: int | None
+    band_columns: dict[int, int]
+    """From each measured band."""
+    is_octaves: bool
+    band_weighting: Weighting = "Z"
+
+    def _broadband(self, levels_db: Floats, column: int | None) -> Floats | None:
+        if column is None:
+            return None
+        level_db = levels_db[:, column].astype(float) + self.offset_db
+        is_level = (
+            (level_db > -20.0) & (level_db < _LOUDEST_DB) & (levels_db[:, column] != 0)
+        )  # meters write 0 for none
+        return to_energy(np.where(is_level, level_db, np.nan))
+
+    def bands(self, levels_db: Floats) -> Floats | None:
+        """A row that lacks a band from 63 Hz to 8 kHz is NaN throughout. Other missing cells are silent."""
+        if not self.band_columns:
+            return None
+        bands = np.array(list(self.band_columns))
+        logged_db = levels_db[:, list(self.band_columns.values())]
+        level_db = logged_db + np.float32(self.offset_db)
+        missing = ~((level_db > _QUIETEST_BAND_DB) & (level_db < _LOUDEST_DB)) & ~np.isneginf(level_db)
+        energy = to_energy(np.where(missing, -np.inf, level_db)) / GAINS[self.band_weighting][bands].astype(np.float32)
+        energy[(missing & FOR_LAEQ[bands]).any(axis=1) | (logged_db == 0).all(axis=1)] = np.nan
+        band_energy = np.full((len(levels_db), len(BANDS_HZ)), np.nan, np.float32)
+        for shift in (-1, 0, 1) if self.is_octaves else (0,):
+            band_energy[:, bands + shift] = energy / (3 if self.is_octaves else 1)
+        return band_energy
+
+    def a_from_bands(self, band_energy: Floats) -> Floats:
+        bands = list(self.band_columns)
+        energy = 3 * band_energy[:, bands] @ GAINS["A"][bands] if self.is_octaves else a_weighted(band_energy)
+        return np.where(np.isnan(band_energy[:, bands[0]]) | (energy <= 0), np.nan, energy).astype(float)
+
+    def convert(self, levels_db: Floats) -> Energies:
+        band_energy = self.bands(levels_db)
+        a_energy = self._broadband(levels_db, self.a_column)
+        if a_energy is None:
+            assert band_energy is not None
+            a_energy = self.a_from_bands(band_energy)
+        return Energies(a_energy, self._broadband(levels_db, self.z_column), band_energy)
+
+
+def make_converter(layout: Layout, sample_db: Floats, reading: Reading) -> Converter:
+    """`sample_db` is rows from all over the log, by which what the header leaves open is settled."""
+    column_of = {position: column for column, position in enumerate(layout.levels)}
+    filled = (np.isfinite(sample_db) & (sample_db != 0) & (np.abs(sample_db) < 999)).any(axis=0)
+    broadband = {name: column_of[at] for name, at in layout.broadband.items() if filled[column_of[at]]}
+    bands = {band: column_of[at] for band, at in layout.bands.items()}
+    kept = [band for band, column in bands.items() if filled[column]]
+    bands = {band: column for band, column in bands.items() if kept and kept[0] <= band <= kept[-1]}
+    if bands and (np.diff(list(bands)) != (3 if layout.is_octaves else 1)).any():
+        if not broadband:
+            raise InputError("The bands are neither a run of third octaves nor of octaves, and there is no LAeq.")
+        reading.note("The bands are neither a run of third octaves nor of octaves, so they are not used.")
+        bands = {}
+    if None in broadband and "A" not in broadband and not _give_laeq(bands):
+        if reading.weighting is None:
+            name = layout.header[layout.broadband[None]].strip()
+            raise InputError(f"'{name}' does not say how it is weighted. If it is in dB(A), pass --weighting A.")
+        broadband[reading.weighting] = broadband[None]
+    if "A" not in broadband and not _give_laeq(bands):
+        raise InputError("The log has no A-weighted level, and no bands from 63 Hz to 8 kHz to sum one from.")
+    converter = Converter(reading.offset_db, broadband.get("A"), broadband.get("Z"), bands, layout.is_octaves)
+    _check_calibration(sample_db[:, [broadband["A"]] if "A" in broadband else list(bands.values())], reading)
+    if not bands:
+        return converter
+    weighting = layout.band_weighting or reading.weighting or _infer_weighting(converter, sample_db, reading)
+    converter = replace(converter, band_weighting=weighting)
+    if abs(excess_db := _excess_of_bands_db(converter, sample_db)) > _DISAGREEMENT_DB:
+        reading.note(
+            f"The bands add up to {excess_db:+.1f} dB from the logged LAeq. Levels follow LAeq; doubt the spectrum."
+        )
+    return converter
+
+
+def _give_laeq(bands: dict[int, int]) -> bool:
+    return bool(bands) and BANDS_HZ[min(bands)] <= 63 and BANDS_HZ[max(bands)] >= 8000
+
+
+def _check_calibration(sample_db: Floats, reading: Reading) -> None:
+    loudest_db = np.where(np.isfinite(sample_db) & (np.abs(sample_db) < 999), sample_db, -np.inf).max(axis=1)
+    filled_db = loudest_db[np.isfinite(loudest_db) & (loudest_db != 0)]
+    if len(filled_db) and not _USUAL_DB[0] < (usual_db := np.median(filled_db) + reading.offset_db) < _USUAL_DB[1]:
+        raise InputError(
+            f"The levels are around {usual_db:.0f} dB, so they are not sound pressure levels. If they only lack a "
+            "calibration, pass the decibels to add as --offset."
+        )
+
+
+def _excess_of_bands_db(converter: Converter, sample_db: Floats) -> float:
+    """The median of the bands' A-weighted sum over the log's own level; 0 if that cannot be told."""
+    energies = converter.convert(sample_db)
+    if energies.band_energy is None or not _give_laeq(converter.band_columns):
+        return 0.0
+    excess_db = to_db(converter.a_from_bands(energies.band_energy) / energies.a_energy)
+    return float(np.nanmedian(excess_db)) if np.isfinite(excess_db).any() else 0.0
+
+
+def _infer_weighting(converter: Converter, sample_db: Floats, reading: Reading) -> Weighting:
+    """Bands that name no weighting are unweighted, unless the log's own LAeq or their shape says otherwise."""
+    as_z, as_a = (abs(_excess_of_bands_db(replace(converter, band_weighting=one), sample_db)) for one in _RIVALS)
+    if as_z < as_a - 0.5:
+        return "Z"
+    looks_weighted = _is_weak_at_the_low_end(converter, sample_db)
+    if converter.a_column is not None and as_a < min(0.3, as_z - (0 if looks_weighted else 0.5)):
+        reading.note("The bands add up to the logged LAeq as they are, so they are taken to be A-weighted.")
+        return "A"
+    if looks_weighted:
+        raise InputError(
+            "The bands name no weighting, and are so weak at the low end that it may be A. Pass --weighting A or Z."
+        )
+    return "Z"
+
+
+def _is_weak_at_the_low_end(converter: Converter, sample_db: Floats) -> bool:
+    band_energy = converter.bands(sample_db)
+    assert band_energy is not None
+
+    def usual_db(bands: Bools) -> float:
+        energy = band_energy[:, bands]
+        return float(to_db(np.median(energy[energy > 1.0]))) if (energy > 1.0).any() else np.nan
+
+    middle_db = usual_db(between(400, 2000))
+    return middle_db - usual_db(between(25, 40)) > 20 or middle_db - usual_db(between(50, 80)) > 12

@@ -1,0 +1,72 @@
+"""Any log as a series of epochs."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from quietside.errors import InputError
+from quietside.indicators.level_statistics import HOUR_S, QUARTER_HOUR_S
+from quietside.measure.logs import audio
+from quietside.measure.logs.stretch import SECOND, Reading, Stretch
+from quietside.measure.logs.table import TableLog, open_table
+from quietside.measure.logs.timeline import Timeline
+from quietside.progress import Progress, silent
+
+
+def read_stretches(
+    path: Path, reading: Reading, epoch_s: int | None = None, progress: Progress = silent
+) -> Iterator[Stretch]:
+    """Site by site, in order of time. Epochs are the clock's quarter-hours, or `epoch_s` long from the first sample.
+
+    A log whose step is longer than a quarter-hour gives hours.
+    """
+    if path.suffix.lower() in audio.SUFFIXES:
+        yield from audio.audio_stretches(path, reading, epoch_s or QUARTER_HOUR_S, progress, from_start=bool(epoch_s))
+        return
+    broadband: dict[int, Stretch] = {}
+    if (twin := xl2_broadband_log(path)) and twin.is_file():
+        with suppress(InputError):  # it may log no LAeq
+            broadband = {one.running_start: one for one in _table_stretches(twin, reading, epoch_s, progress)}
+    for stretch in _table_stretches(path, reading, epoch_s, progress):
+        own = broadband.get(stretch.running_start)
+        if own and np.array_equal(own.offsets_s, stretch.offsets_s):
+            reading.note("LAeq and LZeq are the meter's own, from the _123_Log.txt file beside the spectrum's.")
+            stretch = stretch._replace(a_energy=own.a_energy, z_energy=own.z_energy)
+        yield stretch
+
+
+def xl2_broadband_log(path: Path) -> Path | None:
+    """An XL2 writes one measurement as two files, and its bands add up to its own levels only within 0.2 dB."""
+    name, found = re.subn(r"_RTA_(3rd|Oct)_Log\.txt$", "_123_Log.txt", path.name)
+    return path.with_name(name) if found else None
+
+
+def _table_stretches(path: Path, reading: Reading, epoch_s: int | None, progress: Progress) -> Iterator[Stretch]:
+    with open_table(path, reading, progress) as log:
+        done = 0
+        for site, timeline in log.timelines():
+            for stretch in _cut(log, site, timeline, epoch_s):
+                yield stretch
+                progress("Analysing rows", done := done + len(stretch.a_energy), log.rows)
+
+
+def _cut(log: TableLog, site: str | None, timeline: Timeline, epoch_s: int | None) -> Iterator[Stretch]:
+    step_s = timeline.step / SECOND
+    if epoch_s and epoch_s % max(1, step_s):
+        raise InputError(f"The epoch must be a whole number of the log's steps of {step_s:g} s.")
+    length_s = epoch_s or (QUARTER_HOUR_S if step_s < 1 or QUARTER_HOUR_S % step_s == 0 or step_s < 90 else HOUR_S)
+    origin = int(timeline.running[0]) if epoch_s else 0
+    epochs = (timeline.running + (timeline.step // 4 - origin)) // (length_s * SECOND)  # stamps may be a little early
+    firsts = np.flatnonzero(np.diff(epochs, prepend=epochs[0] - 1))
+    for first, end in zip(firsts, [*firsts[1:], len(epochs)], strict=True):
+        energies = log.energies(timeline.rows[first:end])
+        if (heard := ~np.isnan(energies.a_energy)).any():
+            start = origin + int(epochs[first]) * length_s * SECOND
+            local = start + int(timeline.local[first] - timeline.running[first]) if timeline.has_clock else None
+            offsets_s = (timeline.running[first:end][heard] - start) / SECOND
+            z_energy, band_energy = (None if energy is None else energy[heard] for energy in energies[1:])
+            when = (local, start, length_s, step_s if step_s >= 1 else 1 / round(1 / step_s), offsets_s)
+            yield Stretch(site, *when, energies.a_energy[heard], z_energy, band_energy, log.from_octaves)

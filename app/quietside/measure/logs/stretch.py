@@ -1,0 +1,78 @@
+"""What every kind of log is turned into."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from quietside.arrays import Floats
+from quietside.errors import InputError
+from quietside.measure.spectrum import Weighting
+
+SECOND = 1_000_000
+"""Times are whole microseconds since 1970."""
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a file may not say about itself."""
+
+    timezone: str | None = None
+    utc: bool = False
+    dates: Literal["dmy", "mdy"] | None = None
+    stamps: Literal["start", "end"] | None = None
+    start: datetime | None = None
+    weighting: Weighting | None = None
+    offset_db: float = 0.0
+    full_scale_db: float | None = None
+    channel: int | None = None
+    scratch_dir: Path | None = None
+    notes: list[str] = field(default_factory=list)
+    """Readers add what they assumed or left out."""
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo("UTC" if self.timezone is None else self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise InputError("The time zone is not known. Name it like Europe/Brussels.") from None
+        if self.start and self.start.tzinfo:
+            raise InputError("Give the start on the local clock, without Z or an offset.")
+        if not (abs(self.offset_db) <= 200 and 0 <= (self.full_scale_db or 0) <= 200):
+            raise InputError("The offset and the full scale are at most 200 dB.")
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+
+class FineSpectra(NamedTuple):
+    """Narrow-band energies of a recording."""
+
+    snippets: Floats
+    """[whole snippet, bin], for the link density."""
+    mean: Floats
+    """[bin], for the bioacoustic index."""
+
+
+class Stretch(NamedTuple):
+    """The samples of one site in one epoch, in order and without those that are missing."""
+
+    site: str | None
+    local_start: int | None
+    """The epoch's start on the local clock. None if the log has no clock."""
+    running_start: int
+    """The same on a clock that is never put back."""
+    length_s: int
+    step_s: float
+    offsets_s: Floats
+    """Of each sample's start, from the epoch's."""
+    a_energy: Floats
+    z_energy: Floats | None = None
+    band_energy: Floats | None = None
+    """[sample, band], unweighted."""
+    from_octaves: bool = False
+    """Each octave's energy was shared among its thirds."""
+    fine: FineSpectra | None = None

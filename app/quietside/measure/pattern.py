@@ -1,0 +1,224 @@
+"""Long-term patterns of sites, and a network that tells them from an hour, after Navarro and Pita's Barcelona study."""
+
+from dataclasses import astuple
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from quietside.arrays import Bools, Floats, Ints
+from quietside.errors import InputError
+from quietside.findings import MAIN, Findings, Sheet
+from quietside.fitted import Fitted
+from quietside.indicators.catalogue import DWELLING, Indicator
+from quietside.indicators.dwelling import HOURS, Periods
+from quietside.indicators.levels import to_db, to_energy
+from quietside.measure.columns import REASON, SITE
+from quietside.measure.network import class_chances, fit_network
+from quietside.measure.site_hours import SiteHours
+from quietside.progress import Progress, silent
+
+LEAST_DAYS = 14
+LEAST_SITES_A_PATTERN = 3
+
+_FOLDS = 5
+_LAYERS = (64, 32, 16)
+_MOST_EXAMPLES = 100_000
+_LEAST_HOURS_A_DAY = 20
+_TRAITS = (
+    *(one for one in DWELLING if one.name in ("lday", "levening", "lnight")),
+    Indicator("lden_sd", "dB", "The standard deviation of the daily Lden."),
+)
+_NAMES = [trait.name for trait in _TRAITS]
+_PATTERN = Indicator("pattern", "", "From 1, the loudest by day first.")
+_SPLITS = {"same_sites": "Hours held out at random, as the study does", "new_sites": "Whole sites held out"}
+_ACCURACY_COLUMNS = (
+    Indicator("measured", "", "The hour of the day; `any` for all single hours; `day` for a whole day's together."),
+    *(
+        column
+        for split, meaning in _SPLITS.items()
+        for column in (
+            Indicator(split, "share", f"{meaning}: how often the pattern is right."),
+            Indicator(f"{split}_baseline", "share", "The same for always naming the commonest pattern of the rest."),
+        )
+    ),
+)
+
+
+def site_traits(hours: SiteHours, periods: Periods) -> pd.DataFrame:
+    """Energy means of the periods, and the spread of Lden over the days that are nearly whole."""
+    start = hours.keys.start
+    table = hours.keys.assign(energy=np.nanmean(hours.energy, axis=1), hour=start.dt.hour, date=start.dt.floor("D"))
+    period = periods.by_hour(0, 1, 2).astype(int)
+    by_hour = table.groupby(["site", "hour"]).energy.mean().unstack().reindex(columns=range(HOURS))
+    traits = pd.DataFrame(
+        {name: to_db(by_hour.loc[:, period == index].mean(axis=1)) for index, name in enumerate(_NAMES[:3])}
+    )
+    days = table.assign(period=period[table.hour]).groupby(["site", "date", "period"]).energy
+    weights = np.bincount(period, to_energy(periods.penalties_db())) / HOURS
+    lden = to_db(days.mean().unstack().reindex(columns=range(3)) @ weights)
+    lden = lden[days.size().groupby(["site", "date"]).sum() >= _LEAST_HOURS_A_DAY].groupby("site")
+    return traits.assign(lden_sd=lden.std(), days=lden.count()).reindex(hours.sites).fillna({"days": 0})
+
+
+def _inputs(hours: SiteHours, rows: Ints) -> Floats:
+    """An hour's level, its slots' levels in order of size, the hour of the day and the day of the week."""
+    energy, start = hours.energy[rows], hours.keys.start.iloc[rows].dt
+    ascending, filled = np.sort(to_db(energy), axis=1), np.isfinite(energy).sum(axis=1, keepdims=True)
+    ranks = np.rint(np.linspace(0, 1, energy.shape[1]) * (filled - 1)).astype(int)
+    level_db = to_db(np.nanmean(energy, axis=1, keepdims=True))
+    shape_db = np.take_along_axis(ascending, ranks, axis=1) - level_db
+    return np.column_stack([level_db, shape_db, np.eye(HOURS)[start.hour], np.eye(7)[start.day_of_week]])
+
+
+def _chances(network: dict[str, Any], hours: SiteHours, rows: Ints, patterns: int) -> Floats:
+    pieces = np.array_split(rows, len(rows) // _MOST_EXAMPLES + 1)
+    return np.concatenate([class_chances(network, _inputs(hours, piece), patterns) for piece in pieces])
+
+
+def _train(hours: SiteHours, truth: Ints, among: Bools) -> dict[str, Any]:
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(among))[:_MOST_EXAMPLES]
+    return fit_network(_inputs(hours, rows), truth[rows], _LAYERS)
+
+
+def _held_out(hours: SiteHours, truth: Ints, tests: list[Bools], *, by_day: bool) -> pd.DataFrame:
+    """How often the network and the baseline are right, by what was measured."""
+    tried, days = [], []
+    for test in tests:
+        rest, rows = (truth >= 0) & ~test, np.flatnonzero(test)
+        chances = _chances(_train(hours, truth, rest), hours, rows, truth.max() + 1)
+        keys, baseline = hours.keys.iloc[rows], truth[rows] == np.bincount(truth[rest]).argmax()
+        right = chances.argmax(axis=1) == truth[rows]
+        tried.append(pd.DataFrame({"measured": keys.start.dt.hour, "network": right, "baseline": baseline}))
+        whole = pd.DataFrame(chances, keys.index).assign(truth=truth[rows], baseline=baseline)
+        grouped = whole.groupby([keys.site, keys.start.dt.floor("D")])
+        means = grouped.mean()[grouped.size() >= _LEAST_HOURS_A_DAY]
+        days.append(means[["baseline"]].assign(network=means.iloc[:, :-2].to_numpy().argmax(axis=1) == means.truth))
+    single = pd.concat(tried)
+    scores = single.groupby("measured").mean().rename(index=str)
+    scores.loc["any"] = single[["network", "baseline"]].mean()
+    scores.loc["day"] = pd.concat(days).mean() if by_day else np.nan
+    return scores
+
+
+def _accuracy(hours: SiteHours, truth: Ints, pattern: pd.Series, progress: Progress) -> pd.DataFrame:
+    random = np.random.default_rng(0)
+    in_turn = pattern.sample(frac=1, random_state=0).sort_values(kind="stable")  # each fold gets its share of a pattern
+    fold = hours.keys.site.map(pd.Series(np.arange(len(in_turn)) % _FOLDS, in_turn.index)).to_numpy()
+    tests = {
+        "same_sites": [(truth >= 0) & (random.random(len(truth)) < 0.2)],
+        "new_sites": [fold == one for one in range(_FOLDS)],
+    }
+    scores: list[pd.DataFrame] = []
+    for split in _SPLITS:
+        progress("Training networks", len(scores), len(_SPLITS))
+        found = _held_out(hours, truth, tests[split], by_day=split == "new_sites")
+        scores.append(found.rename(columns={"network": split, "baseline": f"{split}_baseline"}))
+    return pd.concat(scores, axis="columns").round(3).rename_axis("measured").reset_index()
+
+
+def find_patterns(sites: pd.DataFrame, patterns: int) -> pd.Series:
+    """By k-means on the unscaled traits of the sites that were measured for long enough. They count from 0."""
+    from sklearn.cluster import KMeans
+
+    long_term = sites[sites.days >= LEAST_DAYS][_NAMES].sort_index()
+    if len(long_term.drop_duplicates()) < (needed := LEAST_SITES_A_PATTERN * patterns):
+        raise InputError(
+            f"{patterns} patterns need {needed} sites with {LEAST_DAYS} nearly whole days each. There are "
+            f"{len(long_term)}. To classify short measurements, pass a fitted --model."
+        )
+    means = KMeans(patterns, n_init=100, random_state=0).fit(long_term)
+    return pd.Series(np.argsort(np.argsort(-means.cluster_centers_[:, 0]))[means.labels_], long_term.index)
+
+
+def fit_patterns(hours: SiteHours, patterns: int, periods: Periods, progress: Progress = silent) -> Findings:
+    sites = site_traits(hours, periods) if len(hours.energy) else pd.DataFrame(columns=[*_NAMES, "days"])
+    pattern = find_patterns(sites, patterns)
+    truth = hours.keys.site.map(pattern).fillna(-1).to_numpy(int)
+    accuracy = _accuracy(hours, truth, pattern, progress)
+    centres = (
+        sites.loc[pattern.index, _NAMES].groupby(pattern + 1).mean().round(2).assign(sites=(pattern + 1).value_counts())
+    )
+    centres = centres.rename_axis("pattern").reset_index()
+    too_short = pd.Series(f"It has fewer than {LEAST_DAYS} nearly whole days.", sites.index).mask(
+        sites.days >= LEAST_DAYS
+    )
+    sites = sites.round(2).astype({"days": int}).assign(pattern=(pattern + 1).astype("Int64"), reason=too_short)
+    scores = accuracy.set_index("measured")
+    about = {
+        "slots": hours.energy.shape[1],
+        "periods": list(astuple(periods)),
+        "patterns": centres.to_dict("records"),
+        "new_sites": scores.new_sites.dropna().to_dict(),
+    }
+    sheets = {
+        MAIN: Sheet(
+            sites.rename_axis("site").reset_index(),
+            (SITE, *_TRAITS, Indicator("days", "", "How many nearly whole days it has."), _PATTERN, REASON),
+        ),
+        "patterns": Sheet(centres, (_PATTERN, *_TRAITS, Indicator("sites", "", "How many sites it has."))),
+        "accuracy": Sheet(accuracy, _ACCURACY_COLUMNS),
+    }
+    note = (
+        f"{len(pattern)} sites in {patterns} patterns. One hour at a new site gives the right one in "
+        f"{scores.new_sites['any']:.0%} of cases, against {scores.new_sites_baseline['any']:.0%} for the commonest."
+    )
+    model = Fitted("pattern", about, _train(hours, truth, truth >= 0))
+    return Findings(sheets, partial(_draw_fit, sites, accuracy), {"settings": about}, [note], model)
+
+
+def classify_sites(hours: SiteHours, model: Fitted) -> Findings:
+    """The chances of a site's hours are averaged."""
+    if not len(hours.energy):
+        raise InputError("No site has an hour of which 48 minutes or more were measured.")
+    names = [f"chance_{one['pattern']}" for one in model.about["patterns"]]
+    chances = pd.DataFrame(_chances(model.arrays, hours, np.arange(len(hours.energy)), len(names)), columns=names)
+    by_site = chances.groupby(hours.keys.site)
+    means = by_site.mean()
+    sites = pd.DataFrame({"hours": by_site.size(), "pattern": means.to_numpy().argmax(axis=1) + 1}, dtype="Int64")
+    sites = sites.join(means.round(3)).reindex(hours.sites).fillna({"hours": 0}).rename_axis("site").reset_index()
+    sites["reason"] = pd.Series("It has no hour of which 48 minutes were measured.", sites.index).where(
+        sites.hours == 0
+    )
+    columns = (
+        *(SITE, Indicator("hours", "h", "How many were measured."), _PATTERN),
+        *(Indicator(name, "share", "The network's chance of that pattern.") for name in names),
+        REASON,
+    )
+    tested = model.about["new_sites"]
+    note = (
+        f"At sites that it had not seen, the model was right in {tested['any']:.0%} of single hours "
+        f"and {tested['day']:.0%} of whole days."
+    )
+    return Findings(
+        {MAIN: Sheet(sites, columns)}, partial(_draw_chances, means[:50]), {"settings": model.about}, [note]
+    )
+
+
+def _draw_fit(sites: pd.DataFrame, accuracy: pd.DataFrame, figure: Figure) -> None:
+    figure.set_size_inches(14, 5)
+    levels, spread, right = figure.subplots(1, 3)
+    for pattern, own in sites.groupby("pattern"):
+        levels.plot(own.lday, own.lnight, "o", label=f"Pattern {pattern}")
+        spread.plot(own.lday, own.lden_sd, "o")
+    levels.set(title="Sites", xlabel="Lday, dB(A)", ylabel="Lnight, dB(A)")
+    spread.set(title="Sites", xlabel="Lday, dB(A)", ylabel="Spread of the daily Lden, dB")
+    levels.legend()
+    by_hour = accuracy[accuracy.measured.str.isdigit()]
+    for split, colour in zip(_SPLITS, ("#999999", "#222222"), strict=True):
+        label = split.replace("_", " ")
+        right.plot(by_hour.measured.astype(int), by_hour[split], "o-", color=colour, label=label)
+        right.plot(
+            by_hour.measured.astype(int), by_hour[f"{split}_baseline"], "--", color=colour, label=f"{label}, baseline"
+        )
+    right.set(title="The pattern from one hour", xlabel="Hour", ylabel="Share that is right", ylim=(0, 1.02))
+    right.legend()
+
+
+def _draw_chances(chances: pd.DataFrame, figure: Figure) -> None:
+    figure.set_size_inches(9, 2 + 0.25 * len(chances))
+    shown = chances[::-1].rename(index=lambda site: site[:40], columns=lambda name: name.replace("chance_", "Pattern "))
+    shown.plot.barh(ax=figure.subplots(), stacked=True, xlabel="Chance", ylabel="", xlim=(0, 1), legend=False)
+    figure.legend(loc="outside lower center", ncols=6)

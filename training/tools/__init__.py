@@ -1,0 +1,1 @@
+"""Checks of the optional tools for measurements and studies."""
