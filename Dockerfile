@@ -4,7 +4,7 @@ WORKDIR /src
 COPY pyproject.toml README.md LICENSE ./
 COPY app app
 COPY models models
-RUN /opt/venv/bin/pip install --no-cache-dir ".[dask]"
+RUN /opt/venv/bin/pip install --no-cache-dir ".[dask,measure]"
 
 FROM python:3.11-slim
 # LightGBM needs libgomp, and pyosmium libexpat.

@@ -46,6 +46,10 @@ def _rows(figures: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     if country := figures.get("country"):
         work = f"`osm add` of {country['copies']} copies of Aachen over 400 km: {country['megabytes']:.0f} MB"
         yield work, "4 GB", f"{country['seconds'] / 60:.1f} min, {country['peak_gb']:.2f} GB"
+    if logs := figures.get("logs"):
+        week, audio = (f"{run['seconds']:.0f} s, {run['peak_gb']:.2f} GB" for run in (logs["week"], logs["audio"]))
+        yield f"`measure indicators`: a week of 36 bands at 125 ms, {logs['gigabytes']:.1f} GB of CSV", "1 GB", week
+        yield "The same for an hour of audio at 48 kHz", "", audio
     if job := figures.get("cohort"):
         measured = f"{job['seconds'] / 60:.1f} min, {job['peak_gb']:.2f} GB"
         yield f"A job of {job['rows']:,} rows in 7 places, its server killed half way", "4 GB", measured
