@@ -43,6 +43,7 @@ def test_the_a_weighting_is_that_of_iec_61672():
         pd.DataFrame({"Date": PLAIN.time.dt.date, "Time": PLAIN.time.dt.time, "LAeq,1s [dB]": PLAIN.laeq}),
         PLAIN.assign(time=PLAIN.time + pd.Timedelta("1s")).rename(columns={"time": "End time", "laeq": "Leq (dBA)"}),
         PLAIN.assign(laeq=PLAIN.laeq.astype(str) + " dB", LAFmax=99.0, LA90=30.0),
+        PLAIN.assign(date=(PLAIN.time - pd.Timestamp("1899-12-30")).dt.days, time=PLAIN.time.dt.time),
         PLAIN[::-1],
         PLAIN.sample(frac=1, random_state=0),
         PLAIN[:700].to_csv(index=False) + PLAIN[500:].to_csv(index=False),
@@ -145,6 +146,7 @@ def test_gaps_and_codes_for_none_are_not_levels(measure):
             PLAIN[:9].assign(a=1).to_csv(index=False) + PLAIN[9:].assign(a=1).iloc[:, [0, 2, 1]].to_csv(index=False),
             "header",
         ),
+        (PLAIN.assign(laeq="(" + PLAIN.laeq.astype(str) + ")"), "no levels"),
         (BANDS.iloc[:, :18], "63 Hz to 8 kHz"),
     ],
 )

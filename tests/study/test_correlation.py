@@ -54,6 +54,15 @@ def test_the_join_survives_order_lost_zeros_and_words():
     assert "leading zeros" in other.notes[1] and "'name'" in other.notes[2]
 
 
+def test_thousands_follow_the_decimal_mark_of_the_other_columns():
+    income = np.resize(["900", "1.200", "2.500"], 300)
+    for score, expected in (("0,5", 1200), ("0.5", 1.2)):
+        saved = pd.DataFrame({"id": RESULTS.id, "score": score, "income": income}, dtype="str")
+        assert join_cohort(RESULTS.rename(columns=str.upper), saved).outcomes.income[1] == expected
+    with pytest.raises(InputError, match="Row 2 of 'income'"):
+        join_cohort(RESULTS, saved.drop(columns="score"))
+
+
 def test_codes_for_no_value_must_be_declared():
     coded = OUTCOMES.assign(scale=OUTCOMES.scale.mask(OUTCOMES.index < 7, 99))
     with pytest.raises(InputError, match="'scale' holds 99"):

@@ -1,4 +1,5 @@
 import datetime
+import gzip
 import json
 import struct
 import zipfile
@@ -154,6 +155,14 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_loading(tmp_path):
     book.save(tmp_path / "homes.xlsx")
     with pytest.raises(LimitError, match="cells"):
         read_table(tmp_path / "homes.xlsx")
+
+
+def test_a_gzipped_table_is_read_within_the_limit(tmp_path, monkeypatch):
+    (path := tmp_path / "homes.csv.gz").write_bytes(gzip.compress(b"id,lat\n" + b"007,51.5\n" * 999))
+    assert read_table(path).id.tolist() == ["007"] * 999
+    monkeypatch.setattr(limits, "MAX_BYTES", 5000)
+    with pytest.raises(LimitError, match="Unzipped"):
+        read_table(path)
 
 
 def test_the_unzipped_size_counts(tmp_path, monkeypatch):

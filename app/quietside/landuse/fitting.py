@@ -91,7 +91,7 @@ def fit_points(
     target = choose_column(frame, target)
     if target in surveyor.sources.columns:
         raise InputError(f"The target '{target}' is among the predictors. Narrow --columns.")
-    values = read_variable(frame[target], surveyor.codes)
+    values = read_variable(frame, target, surveyor.codes)
     named = clean_text(frame[choose_column(frame, area)]).str.casefold() if area else None
     survey = surveyor.of_table(frame, with_places=area is None)
     survey.problems.note(np.isnan(values), f"'{target}' is empty.")

@@ -26,7 +26,7 @@ from quietside.progress import Progress
 from quietside.settings import Settings
 from quietside.tables import find_receivers
 from quietside.tables.problems import Problems
-from quietside.tables.variables import read_variable, refuse_shifted_rows
+from quietside.tables.variables import read_variable, refuse_shifted_rows, spelling_of
 
 ROAD_LEVEL = "road_laeq24"
 LAYER_PREFIX = "layer_"
@@ -84,11 +84,14 @@ class Surveyor:
         road_model = {"model_version": model_version("surrogate")} if self.sources.road_level else {}
         return describe_maps(self.atlas.extracts() if self.sources.need_places else []) | road_model
 
+    def _column(self, frame: pd.DataFrame, name: str) -> Floats:
+        if (theirs := spelling_of(frame, name)) is None:
+            raise InputError(f"The model was fitted with the column '{name}', which this table lacks.")
+        return read_variable(frame, theirs, self.codes)
+
     def of_table(self, frame: pd.DataFrame, *, with_places: bool = False) -> Survey:
         refuse_shifted_rows(frame)
-        if lacking := [name for name in self.sources.columns if name not in frame]:
-            raise InputError(f"The model was fitted with the column '{lacking[0]}', which this table lacks.")
-        own = pd.DataFrame({name: read_variable(frame[name], self.codes) for name in self.sources.columns})
+        own = pd.DataFrame({name: self._column(frame, name) for name in self.sources.columns})
         survey = Survey(pd.DataFrame(index=range(len(frame))), Problems(len(frame)), None)
         if with_places or self.sources.need_places:
             survey = self.of_places(find_receivers(frame, self._crs))

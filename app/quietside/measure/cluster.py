@@ -45,7 +45,7 @@ def _read_one(path: Path) -> pd.DataFrame:
     if "laeq" not in table or "coverage" not in table:
         raise InputError(f"'{path.name}' is no table of epochs. Make one with `quietside measure indicators`.")
     names = [name for name in ("coverage", *(one.name for one in MEASURED)) if name in table]
-    epochs = pd.DataFrame({name: read_variable(table[name], thousands=False) for name in names})
+    epochs = pd.DataFrame({name: read_variable(table, name, thousands=False) for name in names})
     try:
         start = pd.to_datetime(table["start"], format="ISO8601") if "start" in table else pd.NaT
     except ValueError:

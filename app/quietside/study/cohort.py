@@ -11,7 +11,14 @@ from quietside.tables.columns import matching_columns, quoted
 from quietside.tables.location_columns import location_columns
 from quietside.tables.numbers import clean_text
 from quietside.tables.receivers import ID_NAMES
-from quietside.tables.variables import choose_column, choose_columns, holds_numbers, read_variable, refuse_shifted_rows
+from quietside.tables.variables import (
+    choose_column,
+    choose_columns,
+    holds_numbers,
+    read_variable,
+    refuse_shifted_rows,
+    spelling_of,
+)
 
 LEAST_PEOPLE = 20
 MAX_OUTCOMES = 200
@@ -93,6 +100,9 @@ def join_cohort(
     """Indicators are the columns with our names. With façades, a user's own `lden` is not one of them."""
     for table in (results, outcomes):
         refuse_shifted_rows(table)
+    results = results.rename(
+        columns={spelling_of(results, name): name for name in (*FACADE_INDICATORS, *_POINT_INDICATORS)}
+    )
     has_facades = any(name in results for name in FACADE_INDICATORS if name != "arp")
     known = [name for name in (FACADE_INDICATORS if has_facades else _POINT_INDICATORS) if name in results]
     if not known:
@@ -105,8 +115,8 @@ def join_cohort(
     if len(names) > MAX_OUTCOMES:
         raise LimitError(f"There are more than {MAX_OUTCOMES} outcomes. Choose some with --outcomes.")
     chosen = choose_columns(results, only_indicators, known) if only_indicators else known
-    exposure = pd.DataFrame({name: read_variable(results[name], thousands=False)[pairs.index_ours] for name in chosen})
-    health = pd.DataFrame({name: read_variable(outcomes[name], codes)[pairs.index_theirs] for name in names})
+    exposure = pd.DataFrame({name: read_variable(results, name, thousands=False)[pairs.index_ours] for name in chosen})
+    health = pd.DataFrame({name: read_variable(outcomes, name, codes)[pairs.index_theirs] for name in names})
     answered = exposure.notna().any(axis="columns")
     joined = (
         f"{len(pairs):,} ids are in both tables, and {np.sum(answered):,} of them have indicators. "

@@ -57,7 +57,9 @@ def _read(
             raise InputError(f"'{path.name}' has no column `{name}`. `quietside study template` writes the sheets.")
         cells = pd.Series("", frame.index) if cells is None else cells
         if name in texts:
-            table[name] = clean_text(cells).str.replace(r"[\x00-\x1f]", " ", regex=True)
+            table[name] = clean_text(
+                cells.astype("str").str.normalize("NFKC").str.replace(r"[\x00-\x1f]", " ", regex=True)
+            )
             continue
         table[name], unreadable = parse_numbers(cells, thousands=False)
         if (wrong := unreadable | (table[name] < least) | (table[name] > 1)).any():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from quietside.arrays import Floats
 from quietside.errors import InputError
-from quietside.tables.columns import quoted
+from quietside.tables.columns import find_column, quoted
 from quietside.tables.numbers import clean_text, parse_numbers
 from quietside.tables.read_text import OVERFLOW_PREFIX
 
@@ -45,6 +45,12 @@ def choose_column(frame: pd.DataFrame, name: str) -> str:
     return found[0]
 
 
+def spelling_of(frame: pd.DataFrame, name: str) -> str | None:
+    """The column that has this name, or else that spells it in another way."""
+    cells = frame[name] if name in frame else find_column(frame, [name])
+    return None if cells is None else cells.name
+
+
 def refuse_shifted_rows(frame: pd.DataFrame) -> None:
     too_long = frame.filter(regex=f"^{OVERFLOW_PREFIX}").notna().any(axis="columns").to_numpy()
     if too_long.any():
@@ -62,24 +68,38 @@ def _as_digits(cells: pd.Series) -> pd.Series:
 
 
 def holds_numbers(cells: pd.Series) -> bool:
-    """Whether most of the filled cells do."""
+    """Whether enough of the filled cells do that the others must be slips."""
     values, unreadable = parse_numbers(_as_digits(cells), thousands=False)
-    return np.isfinite(values).sum() > unreadable.sum()
+    return 4 * np.isfinite(values).sum() > unreadable.sum()
 
 
-def read_variable(cells: pd.Series, codes: Sequence[float] | None = (), *, thousands: bool = True) -> Floats:
-    """Numbers, NaN where there is none; yes and no are 1 and 0. Without `codes`, what looks like one is an error."""
-    digits = _as_digits(cells)
+def _decimal_mark(frame: pd.DataFrame) -> str | None:
+    """The one that the table's text shows, in cells that can be read in only one way."""
+    texts = [clean_text(cells[:1000]) for _, cells in frame.select_dtypes("str").items()]
+    clear = r"-?(?:0{0}\d+|\d+{0}(?:\d\d?|\d{{4,}}))"
+    marks = [mark for mark in ".," if any(text.str.fullmatch(clear.format(f"[{mark}]")).any() for text in texts)]
+    return marks[0] if len(marks) == 1 else None
+
+
+def read_variable(
+    frame: pd.DataFrame, name: str, codes: Sequence[float] | None = (), *, thousands: bool = True
+) -> Floats:
+    """Numbers, NaN where there is none; yes and no are 1 and 0. Without `codes`, what looks like one is an error.
+
+    A column such as `1.234, 2.500` follows the decimal mark of the other columns.
+    """
+    digits = _as_digits(frame[name])
     values, unreadable = parse_numbers(digits, thousands=thousands)
-    if unreadable.any() and digits.dtype == "str" and not digits.str.contains(",").any():
-        values, unreadable = parse_numbers(digits, thousands=False)  # Points alone are decimal points.
+    if unreadable.any() and (mark := _decimal_mark(frame)):
+        shown = parse_numbers(pd.concat([digits, pd.Series([f"0{mark}5"])]), thousands=thousands)
+        values, unreadable = shown.values[:-1], shown.unreadable[:-1]
     if unreadable.any():
         raise InputError(
-            f"Row {unreadable.argmax() + 1} of '{cells.name}' is not a number that can be read in just one way. "
+            f"Row {unreadable.argmax() + 1} of '{name}' is not a number that can be read in just one way. "
             "Write it like 1234.5, or leave it empty."
         )
     if codes is None:
-        _refuse_codes(values, str(cells.name))
+        _refuse_codes(values, name)
     return np.where(np.isin(values, codes or ()), np.nan, values)
 
 

@@ -16,7 +16,7 @@ from quietside.measure.logs.stretch import DAY, SECOND, Reading
 
 _TIME = r"(?P<h>\d\d?)[:.](?P<m>\d\d)(?:[:.](?P<s>\d\d(?:[.,:]\d+)?))?"
 _STAMP = (
-    r"^'?(?P<date>\d{8}|\d+[-/.]\d+[-/.]\d+|(?:\pL+,? )?(?:\d+[- ]\pL+\.?[- ]|\pL+\.? \d+,? )\d+)"
+    r"^'?(?P<date>\d{8}|[3-7]\d{4}|\d+[-/.]\d+[-/.]\d+|(?:\pL+,? )?(?:\d+[- ]\pL+\.?[- ]|\pL+\.? \d+,? )\d+)"
     rf"(?: 00:00:00 )?(?:[T ,_]*{_TIME})? *(?P<half>[AaPp])?\.?(?:[Mm]\.?)? *(?P<zone>Z|UTC|GMT|[+-]\d\d:?(?:\d\d)?)?$"
 )
 _NUMBER = r"^\d+([.,]\d*)?$"
@@ -137,6 +137,9 @@ def _days(texts: list[str], *, day_first: bool) -> Ints | None:
     """None if a date does not fit this order."""
     days = []
     for text in texts:
+        if len(text) == 5 and text.isdigit():
+            days.append(int(text) - _EXCEL_EPOCH_DAYS)
+            continue
         year_first = re.match(r"\d{4}", text) is not None
         try:
             day = parser.parse(text, default=datetime(1970, 1, 1), dayfirst=day_first and not year_first)

@@ -30,7 +30,8 @@ _ROWS_AT_ONCE = 100_000
 _UNSET = pa.array(["", "0", "0.0", "no", "false", "-", "--", "---", "na"])
 
 
-def _levels_db(cells: pa.Array) -> Floats:
+def _levels_db(cells: pa.Array, name: str) -> Floats:
+    """A garbled cell here and there is a gap. Many mean that the column is not understood."""
     try:
         return cells.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -41,6 +42,10 @@ def _levels_db(cells: pa.Array) -> Floats:
     odd = pc.fill_null(pc.and_not(pc.match_substring_regex(text, r"\pN"), plain), False).to_numpy(zero_copy_only=False)
     if odd.any():
         values[odd] = parse_numbers(text.filter(odd).to_pandas(), thousands=False).values
+        if len(garbled := np.flatnonzero(odd & np.isnan(values))) > max(3, 0.01 * len(values)):
+            raise InputError(
+                f"'{name.strip()}' has cells such as '{text[garbled[-1]].as_py()[:20]}', which are no levels."
+            )
     return values
 
 
@@ -78,7 +83,9 @@ class TableLog:
     def _add(self, batch: Batch) -> None:
         layout = self._layout
         stamps = text_of([batch(position) for position in layout.stamp])
-        levels_db = np.column_stack([_levels_db(batch(position)) for position in layout.levels])
+        levels_db = np.column_stack(
+            [_levels_db(batch(position), layout.header[position]) for position in layout.levels]
+        )
         stamped, has_level = is_stamped(stamps), np.isfinite(levels_db).any(axis=1)
         self._check_later_headers(batch, stamps, ~stamped)
         usable = stamped & has_level & ~_marked(batch, layout.faults, len(stamps))
