@@ -29,13 +29,13 @@ def surveyor(sources, layer=None, **settings):
 def test_shares_of_a_drawn_map(street):
     street.box(-800, 0, 1600, 800, landuse="industrial").box(-25, -45, 50, 20, leisure="park")
     survey = surveyor(NOTHING._replace(osm=True, road_level=True), osm=[street.write()]).of_places(
-        street.receivers((0, 0), (0, 750), (5000, 0))
+        street.receivers((0, 0), (0, 750), (5000, 0), (0, 15))
     )
     shares = survey.predictors.iloc[0]
     assert shares[["industrial_50m", "industrial_300m"]].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
     assert shares.park_300m == pytest.approx(1000 / (np.pi * 300**2), rel=0.1)
     assert shares.main_road_50m == pytest.approx(1000 / (np.pi * 50**2), rel=0.1)
-    assert shares.forest_300m == 0 and shares.road_laeq24 > 60
+    assert shares.forest_300m == 0 and shares.road_laeq24 > survey.predictors.road_laeq24[3] > 60  # in a house
     assert "ends within 300 m" in survey.problems.sentences[1] and "No loaded map" in survey.problems.sentences[2]
 
 
@@ -58,6 +58,37 @@ def test_a_users_layer_in_its_own_system(tmp_path):
     )
     assert survey.predictors.layer_31_50m[:2].tolist() == pytest.approx([0.5, 1], abs=0.02)
     assert survey.problems.sound.tolist() == [True, True, False]
+
+
+def test_a_layer_that_differs_from_the_fitted_one_gives_no_silent_value(tmp_path):
+    random = np.random.default_rng(0)
+    x_m, y_m = 200 * np.indices((15, 15)).reshape(2, -1) + [[300_000], [5_600_000]]
+    uses = random.choice(["Industry", "Homes"], len(x_m))
+    layer = gpd.GeoDataFrame({"class": uses}, geometry=shapely.box(x_m, y_m, x_m + 200, y_m + 200), crs=32632)
+    points = gpd.GeoDataFrame({"laeq": 50 + 15 * (uses == "Industry")}, geometry=layer.centroid)
+
+    def with_layer(frame):
+        frame.to_file(tmp_path / "uses.gpkg")
+        return surveyor(NOTHING._replace(layer=True), tmp_path / "uses.gpkg")
+
+    model = LandUseModel(fit_points(points, "laeq", with_layer(layer), None, 600.0).model)
+    same = predict_points(points, model, with_layer(layer.assign(**{"class": np.char.upper(uses)}))).sheets[""].table
+    assert (same.predicted - same.laeq).abs().max() < 1 and same.predicted.count() > 100
+    in_hole = (abs(x_m - 301_400) < 300) & (abs(y_m - 5_601_400) < 300)
+    assert predict_points(points, model, with_layer(layer[~in_hole])).sheets[""].table.predicted[in_hole].isna().all()
+    with pytest.raises(InputError, match="as in the fit"):
+        predict_points(points, model, with_layer(layer.replace({"Industry": "Works", "Homes": "Housing"})))
+
+
+def test_land_use_that_the_fit_never_met_is_flagged(street):
+    street.box(200, -500, 300, 400, landuse="industrial")
+    osm, (x_m, y_m) = surveyor(NOTHING._replace(osm=True), osm=[street.write()]), np.mgrid[-550:-150:50, -400:400:50]
+    places = street.receivers(*zip(x_m.flat, y_m.flat, strict=True), (350, -300))
+    points = pd.DataFrame({"lon": places.lon, "lat": places.lat, "laeq": np.append(70 - abs(y_m) / 20, np.nan)})
+    found = (
+        predict_points(points, LandUseModel(fit_points(points, "laeq", osm, None, 200.0).model), osm).sheets[""].table
+    )
+    assert found.beyond_fit.dropna().to_dict() == {len(points) - 1: "industrial_50m"}
 
 
 def test_a_target_planted_in_a_real_extract_is_found_and_mapped(kotka):
@@ -103,7 +134,7 @@ def test_what_only_tells_areas_apart_scores_no_better_than_the_mean():
         (land_use_points(38), "at 50 places whose predictors differ, and there are 38. Add 12 more"),
         (pd.concat([land_use_points(20)] * 5), "there are 20"),
         (land_use_points().assign(area=1), "needs 5 of them"),
-        (land_use_points().replace({"laeq": {land_use_points().laeq[0]: -999}}), "--missing=-999"),
+        (land_use_points().replace({"laeq": {land_use_points().laeq[0]: -999}}), "--missing=laeq=-999"),
         (land_use_points().drop(columns="laeq"), "No column matches 'laeq'"),
     ],
 )

@@ -65,9 +65,9 @@ def test_thousands_follow_the_decimal_mark_of_the_other_columns():
 
 def test_codes_for_no_value_must_be_declared():
     coded = OUTCOMES.assign(scale=OUTCOMES.scale.mask(OUTCOMES.index < 7, 99))
-    with pytest.raises(InputError, match="'scale' holds 99"):
+    with pytest.raises(InputError, match="scale=99"):
         join_cohort(RESULTS, coded)
-    assert join_cohort(RESULTS, coded, codes=(99,)).outcomes.scale.count() == 293
+    assert join_cohort(RESULTS, coded, missing="99").outcomes.scale.count() == 293
 
 
 @pytest.mark.parametrize(

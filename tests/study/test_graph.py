@@ -36,6 +36,12 @@ def test_ranks_and_two_steps_by_hand(graph):
     assert near[["indicator", "steps", "weight"]].to_numpy().tolist() == [["lnight", 1, 0.5], ["sdi", 2, 0.4]]
 
 
+def test_evidence_of_no_effect_outweighs_an_overlap(graph):
+    found = rank_indicators(graph(RELATIONSHIPS + "sdi;sleep;0;1;\n"), "sleep")
+    assert found.sheets[""].table.set_index("indicator").centrality["sdi"] == 0
+    assert found.sheets["near"].table.indicator.tolist() == ["lnight"]
+
+
 def test_graphml_keeps_kinds_weights_and_text(graph, tmp_path):
     write_graphml(graph(), tmp_path / "g.graphml")
     again = nx.read_graphml(tmp_path / "g.graphml")
@@ -47,7 +53,8 @@ def test_graphml_keeps_kinds_weights_and_text(graph, tmp_path):
         "confidence": 1,
         "evidence": "<a & b>",
     }
-    assert again["lnight"]["concept: sleep"]["weight"] == 0.5 and not again["green"] and "unlisted" not in again
+    assert again["lnight"]["concept: sleep"]["weight"] == 0.5 and "unlisted" not in again
+    assert dict(again["green"])["lden"]["weight"] == 0
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,9 @@ def check_parks(data: Path, scratch: Path) -> dict[str, Any]:
     """The 67 shares of land use. The untuned trees are scikit-learn's, on the same folds and on ten others."""
     sites = read_table(data / "landuse/nps_sites.csv.gz")
     names = choose_columns(sites, "*200m,*5km*", list(sites.loc[:, "Barren200m":"Wetlands5km"].columns))
-    surveyor = Surveyor(Sources(False, False, None, names, False), Settings(data_dir=scratch), None, None, (), silent)
+    surveyor = Surveyor(
+        Sources(False, False, None, names, False), Settings(data_dir=scratch), None, None, "none", silent
+    )
     figures = {}
     for target in ("L50dBA", "LeqdBA"):
         findings = fit_points(sites, target, surveyor, "park", 0.0)

@@ -63,14 +63,14 @@ def fit(
     from quietside.progress import terminal_progress
     from quietside.settings import load_settings
     from quietside.tables import read_table
-    from quietside.tables.variables import choose_columns, parse_codes
+    from quietside.tables.variables import choose_columns
 
     report, frame = Report(output, [points, layer], ["scores", "importance"], fits=True), read_table(points)
     own = choose_columns(frame, columns) if columns else []
     sources = Sources(with_osm or not (layer or columns), bool(layer), classes, own, road_level)
     settings = load_settings(osm=osm or None, sample=sample, offline=offline)
     with terminal_progress(quiet_s=3.0) as progress:
-        surveyor = Surveyor(sources, settings, layer, crs, parse_codes(missing), progress)
+        surveyor = Surveyor(sources, settings, layer, crs, missing, progress)
         findings = fit_points(frame, target, surveyor, area, block, progress)
     report.write(findings)
 
@@ -96,12 +96,11 @@ def predict(
     from quietside.progress import terminal_progress
     from quietside.settings import load_settings
     from quietside.tables import read_table
-    from quietside.tables.variables import parse_codes
 
     report, fitted = Report(output, [points, model, layer]), LandUseModel(load_fitted(model, "landuse"))
     settings = load_settings(osm=osm or None, sample=sample, offline=offline)
     with terminal_progress(quiet_s=3.0) as progress:
-        surveyor = Surveyor(fitted.sources, settings, layer, crs, parse_codes(missing), progress)
+        surveyor = Surveyor(fitted.sources, settings, layer, crs, missing, progress)
         findings = predict_points(read_table(points), fitted, surveyor)
     report.write(findings)
 
@@ -149,7 +148,7 @@ def draw_map(
     write_geotiff(raster, output, fitted.target, about)
     write_table(pixels.table, csv, metadata=about, dictionary=dictionary(pixels.columns))
     with matplotlib.rc_context(PLAIN_TEXT):
-        picture = Picture(surveyor.atlas, box, [fitted.accuracy])
+        picture = Picture(surveyor.atlas, box, [fitted.accuracy], see_through=True)
         picture.draw_raster(raster, fitted.target)
-        picture.save(png, "A land-use model of measured sound")
+        picture.save(png, "A land-use model; white is beyond the data or the fit")
     print(*fitted.cautions(surveyor), f"Wrote {output}, {csv} and {png}.", sep="\n", file=sys.stderr)

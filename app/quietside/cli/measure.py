@@ -154,8 +154,8 @@ def cluster(
 
 @app.command()
 def insulation(
-    outdoor: Annotated[Path, Argument(help="The log at the façade.")],
-    indoor: Annotated[Path, Argument(help="The log in the room, over the same time.")],
+    outdoor: Annotated[Path, Argument(metavar="OUTDOOR", help="The log at the façade.")],
+    indoor: Annotated[Path, Argument(metavar="INDOOR", help="The log in the room, over the same time.")],
     output: shared.Table,
     timezone: Timezone = None,
     utc: Utc = False,
@@ -191,7 +191,9 @@ def insulation(
 
 @app.command()
 def pattern(
-    log: Annotated[Path, Argument(help="Levels by site and time: long-term ones to fit, or short ones to classify.")],
+    log: Annotated[
+        Path, Argument(metavar="LOG", help="Levels by site and time: long-term ones to fit, or short ones to classify.")
+    ],
     output: shared.Table,
     model: shared.Model = None,
     patterns: Annotated[int, Option(min=2, max=12, metavar="K", help="How many patterns to find.")] = 4,
@@ -223,7 +225,10 @@ def pattern(
 
 @app.command()
 def sounds(
-    clips: Annotated[Path, Argument(help="A folder of clips, or a table with `file` and perhaps `class` and `fold`.")],
+    clips: Annotated[
+        Path,
+        Argument(metavar="CLIPS", help="A folder of clips, or a table with `file` and perhaps `class` and `fold`."),
+    ],
     output: shared.Table,
     model: shared.Model = None,
 ) -> None:

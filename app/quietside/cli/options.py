@@ -50,7 +50,7 @@ Bbox = Annotated[
 Resolution = Annotated[float, Option(min=1, max=1000, metavar="M", help="The width of a pixel.")]
 Model = Annotated[Path | None, Option(metavar="FILE", help="Apply this fitted model, and fit none.")]
 Missing = Annotated[
-    str | None, Option(metavar="CODES", help="Numbers that stand for no value, such as -99,999; or none.")
+    str | None, Option(metavar="CODES", help="Numbers that stand for no value, such as -99,asthma=9; or none.")
 ]
 Traffic = Annotated[
     Path | None,

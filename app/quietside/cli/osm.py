@@ -64,7 +64,7 @@ def list_added() -> None:
 
 
 @app.command()
-def remove(name: Annotated[str, Argument(help="A name from `quietside osm list`.")]) -> None:
+def remove(name: Annotated[str, Argument(metavar="NAME", help="A name from `quietside osm list`.")]) -> None:
     """Delete the copy of an added extract. The file that it came from is left alone."""
     from quietside.osm.library import Library
     from quietside.settings import load_settings

@@ -16,8 +16,8 @@ app = Typer(no_args_is_help=True, help="Choose among the indicators, from a coho
 
 @app.command()
 def correlate(
-    results: Annotated[Path, Argument(help="A table from `quietside estimate`.")],
-    outcomes: Annotated[Path, Argument(help="A row for each person, with the same ids.")],
+    results: Annotated[Path, Argument(metavar="RESULTS", help="A table from `quietside estimate`.")],
+    outcomes: Annotated[Path, Argument(metavar="OUTCOMES", help="A row for each person, with the same ids.")],
     output: shared.Table,
     id_column: Annotated[
         str | None, Option("--id", metavar="COLUMN", help="The column to join by.", show_default="id, or the like")
@@ -36,17 +36,16 @@ def correlate(
     from quietside.study.cohort import join_cohort
     from quietside.study.correlation import correlate_cohort
     from quietside.tables import read_table
-    from quietside.tables.variables import parse_codes
 
     report = Report(output, [results, outcomes], ["overlap"])
     tables = read_table(results), read_table(outcomes)
-    report.write(
-        correlate_cohort(join_cohort(*tables, id_column, only_indicators, only_outcomes, parse_codes(missing)))
-    )
+    report.write(correlate_cohort(join_cohort(*tables, id_column, only_indicators, only_outcomes, missing)))
 
 
 @app.command()
-def template(folder: Annotated[Path, Argument(help="Where to put indicators.csv and relationships.csv.")]) -> None:
+def template(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where to put indicators.csv and relationships.csv.")],
+) -> None:
     """Write the two sheets of evidence, with no weights in them."""
     require_extra("study")
     from quietside.study.evidence import empty_sheets
@@ -64,8 +63,8 @@ def template(folder: Annotated[Path, Argument(help="Where to put indicators.csv 
 
 @app.command()
 def graph(
-    indicators: Annotated[Path, Argument(help="The sheet of indicators.")],
-    relationships: Annotated[Path, Argument(help="The sheet of relationships.")],
+    indicators: Annotated[Path, Argument(metavar="INDICATORS", help="The sheet of indicators.")],
+    relationships: Annotated[Path, Argument(metavar="RELATIONSHIPS", help="The sheet of relationships.")],
     output: shared.Table,
     overlap: Annotated[
         Path | None, Option(metavar="FILE", help="The table of overlaps from `study correlate`.")

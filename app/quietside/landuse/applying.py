@@ -13,16 +13,19 @@ from quietside.exposure.receivers import Receivers
 from quietside.findings import MAIN, Findings, Sheet
 from quietside.fitted import Fitted
 from quietside.indicators.catalogue import Indicator
-from quietside.landuse.predictors import LAYER_PREFIX, Sources, Survey, Surveyor
+from quietside.landuse.predictors import LAYER_PREFIX, LAYER_REACH, ROAD_LEVEL, Sources, Survey, Surveyor
+from quietside.landuse.shares import share_names
 from quietside.maps.layers import Raster, blank_raster
 from quietside.osm.grid import Box
 from quietside.tables import join_result
 from quietside.tables.columns import quoted
 
 _PIXELS_AT_ONCE = 200_000
+_BEYOND_RANGE = 0.1
+_UNSEEN_SHARE = 0.02
 _COLUMNS = (
     Indicator("predicted", "", "The model's value of its target."),
-    Indicator("beyond_fit", "", "A predictor that lies outside all that the model was fitted on. Doubt such a value."),
+    Indicator("beyond_fit", "", "The name of a predictor that is unlike any in the fit. Doubt such a value."),
     Indicator("reason", "", "Why there is no value."),
 )
 
@@ -31,9 +34,12 @@ class LandUseModel:
     """What `fit_points` saved."""
 
     def __init__(self, fitted: Fitted) -> None:
-        self._about, self._ranges = fitted.about, fitted.arrays["ranges"]
+        self._about, used = fitted.about, fitted.about["predictors"]
+        self._low, self._high = (pd.Series(end, fitted.about["candidates"]) for end in fitted.arrays["ranges"])
         self._booster = lgb.Booster(model_str=fitted.arrays["trees"].tobytes().decode())
-        self.sources = Sources(**fitted.about["sources"])
+        sources = Sources(**fitted.about["sources"])
+        columns = [name for name in sources.columns if name in used]
+        self.sources = sources._replace(columns=columns, road_level=ROAD_LEVEL in used)
         self.target = Indicator(fitted.about["target"], "", "Predicted from land use.")
         self._scores = fitted.about["scores"]["boosting"]
         self.accuracy = f"On held-out areas: RMSE {self._scores['rmse']:.3g}, R² {self._scores['r2']:.2f}."
@@ -45,35 +51,67 @@ class LandUseModel:
         notes = [self.accuracy]
         if self._scores["r2"] <= 0:
             notes.append("The model is no better than the mean of its measurements.")
-        if self._about.get("model_version") != surveyor.describe().get("model_version"):
+        if self.sources.road_level and self._about.get("model_version") != surveyor.describe().get("model_version"):
             notes.append("The road levels come from another release than in the fit. Fit again to be exact.")
-        if surveyor.layer and (new := sorted(set(surveyor.layer.classes) - set(self._about["layer_classes"]))):
-            if len(new) == len(surveyor.layer.classes):
-                raise InputError("The layer has none of the classes that the model was fitted with.")
-            notes.append(f"The model does not know the layer's classes {quoted(new)}.")
+        if surveyor.layer:
+            notes += self._compare_classes(surveyor.layer.classes)
         return notes
 
+    def _compare_classes(self, classes: list[str]) -> list[str]:
+        fitted, used = self._about["layer_classes"], set(self._about["predictors"])
+        new = [name for name in classes if name not in fitted]
+        gone = [
+            name
+            for name in fitted
+            if name not in classes and used & {LAYER_PREFIX + one for one in share_names([name])}
+        ]
+        if new and gone:
+            raise InputError(
+                f"The layer lacks the model's classes {quoted(gone)}, and has {quoted(new)}, which it does not know. "
+                "Name the classes as in the fit."
+            )
+        lacking = [f"The layer has no {quoted(gone)}, which the model uses, so their shares are 0."] if gone else []
+        return lacking + ([f"The model does not know the layer's classes {quoted(new)}."] if new else [])
+
+    def _beyond_fit(self, values: pd.DataFrame) -> pd.Series:
+        """A predictor in use that is well outside its range, or land use that the fit never met."""
+        width = self._high - self._low
+        margin = (_BEYOND_RANGE * width).where(width.index.isin(self._about["predictors"]))
+        margin = margin.mask(self._high.eq(0) & width.eq(0), _UNSEEN_SHARE)[values.columns]
+        beyond = values.lt(self._low[values.columns] - margin) | values.gt(self._high[values.columns] + margin)
+        return pd.Series(values.columns[beyond.to_numpy().argmax(axis=1)], dtype="str").where(
+            beyond.any(axis="columns")
+        )
+
     def predict(self, survey: Survey) -> pd.DataFrame:
-        names = self._about["predictors"]
+        names, problems = self._about["predictors"], survey.problems
         absent = {name: 0.0 for name in names if name.startswith(LAYER_PREFIX) and name not in survey.predictors}
-        inputs = survey.predictors.assign(**absent)[names].to_numpy(float)
+        values = survey.predictors.assign(**absent).filter(self._about["candidates"])
         for name in sorted(set(names) - set(self._about["fitted_with_gaps"])):
-            survey.problems.note(np.isnan(inputs[:, names.index(name)]), f"'{name}' is empty.")
-        low, high = self._ranges
-        beyond = np.maximum(low - inputs, inputs - high) > 0.1 * (high - low)
-        table = pd.DataFrame(
-            {
-                "predicted": np.round(self._booster.predict(inputs), 4) if len(inputs) else [],
-                "beyond_fit": pd.Series(np.array(names)[beyond.argmax(axis=1)], dtype="str").where(beyond.any(axis=1)),
-            }
-        )
-        return table.where(pd.Series(survey.problems.sound), axis="index").assign(
-            reason=pd.array(survey.problems.sentences, "str")
-        )
+            problems.note(values[name].isna().to_numpy(), f"'{name}' is empty.")
+        if self.sources.layer:
+            is_bare = values[LAYER_REACH] < self._low[LAYER_REACH] - _BEYOND_RANGE
+            problems.note(is_bare.to_numpy(), "Your layer covers less around this place than around any in the fit.")
+        predicted = np.round(self._booster.predict(values[names].to_numpy(float)), 4)
+        table = pd.DataFrame({"predicted": predicted, "beyond_fit": self._beyond_fit(values)})
+        return table.where(pd.Series(problems.sound), axis="index").assign(reason=pd.array(problems.sentences, "str"))
+
+    def check_units(self, survey: Survey) -> None:
+        for name in self.sources.columns:
+            values = survey.predictors[name]
+            if values.nunique() >= 20 and self._high[name] > 10 and values.min() >= 0 and values.max() <= 1:
+                raise InputError(f"'{name}' reached {self._high[name]:g} in the fit, but is at most 1. Use one unit.")
 
 
 def predict_points(frame: pd.DataFrame, model: LandUseModel, surveyor: Surveyor) -> Findings:
-    notes, result = model.cautions(surveyor), model.predict(surveyor.of_table(frame))
+    if frame.empty:
+        raise InputError("The table has no rows.")
+    notes, survey = model.cautions(surveyor), surveyor.of_table(frame)
+    model.check_units(survey)
+    result = model.predict(survey)
+    if result.predicted.isna().all():
+        raise InputError(f"No point has a value. {result.reason.mode()[0]}")
+    notes += surveyor.codes.notes + [f"{count:,} points: {why}" for why, count in result.reason.value_counts().items()]
     notes.append(
         f"{result.predicted.count():,} of {len(result):,} points have a value; "
         f"{result.beyond_fit.count():,} lie beyond the fit."

@@ -39,7 +39,7 @@ _SCORE_COLUMNS = (
 )
 _IMPORTANCE_COLUMNS = (
     Indicator("predictor", "", "A share is named by its class and its radius."),
-    Indicator("selected", "", "Whether the model uses it."),
+    Indicator("selected", "", "Whether Boruta kept it. If it keeps none, the model uses all."),
     Indicator("folds_selected", "", f"In how many of the {FOLDS} folds it was selected."),
     Indicator("mean_abs_shap", "", "The mean size of its SHAP value, in the target's unit."),
 )
@@ -67,8 +67,9 @@ def _usable(survey: Survey, values: Floats, areas: pd.Series) -> tuple[Ints, Int
     codes, names = pd.factorize(areas.iloc[rows])
     if len(names) < FOLDS or np.bincount(codes).max() > 0.6 * len(rows):
         raise InputError(
-            f"Holding out whole areas needs {FOLDS} of them, none with more than 60 % of the points. There are "
-            f"{len(names)}. Measure more widely, name the areas with --area, or pass a smaller --block."
+            f"Holding out whole areas needs {FOLDS} of them, none with over 60 % of the points. There are {len(names)}, "
+            f"and the largest has {100 * np.bincount(codes).max() / len(rows):.0f} %. Measure more widely, name the "
+            "areas with --area, or pass a smaller --block."
         )
     if np.ptp(values[rows]) == 0:
         raise InputError("The target is the same at every point.")
@@ -91,7 +92,7 @@ def fit_points(
     target = choose_column(frame, target)
     if target in surveyor.sources.columns:
         raise InputError(f"The target '{target}' is among the predictors. Narrow --columns.")
-    values = read_variable(frame, target, surveyor.codes)
+    values = surveyor.codes.blank(pd.DataFrame({target: read_variable(frame, target)}))[target].to_numpy()
     named = clean_text(frame[choose_column(frame, area)]).str.casefold() if area else None
     survey = surveyor.of_table(frame, with_places=area is None)
     survey.problems.note(np.isnan(values), f"'{target}' is empty.")
@@ -119,8 +120,10 @@ def fit_points(
     importance = pd.DataFrame(
         {
             "predictor": names,
-            "selected": names.isin(used.columns),
-            "folds_selected": np.bincount(np.concatenate([model.chosen for model in models]), minlength=len(names)),
+            "selected": names.isin(used.columns) & final.any_relevant,
+            "folds_selected": np.bincount(
+                [column for model in models if model.any_relevant for column in model.chosen], minlength=len(names)
+            ),
             "mean_abs_shap": shap.abs().mean().reindex(names).round(4).to_numpy(),
         }
     ).sort_values("mean_abs_shap", ascending=False, kind="stable")
@@ -132,6 +135,7 @@ def fit_points(
         "target": target,
         "sources": surveyor.sources._asdict(),
         "predictors": list(used.columns),
+        "candidates": list(names),
         "fitted_with_gaps": list(used.columns[used.isna().any()]),
         "layer_classes": surveyor.layer.classes if surveyor.layer else [],
         "settings": final.settings,
@@ -142,7 +146,7 @@ def fit_points(
     }
     arrays = {
         "trees": np.frombuffer(final.booster.model_to_string().encode(), np.uint8),
-        "ranges": np.array([used.min(), used.max()]),
+        "ranges": np.array([np.fmin.reduce(inputs), np.fmax.reduce(inputs)]),
     }
     sheets = {
         MAIN: Sheet(join_result(frame, result), _POINT_COLUMNS),
@@ -156,6 +160,7 @@ def fit_points(
         f"On held-out areas: MAE {ours.mae:.3g}, RMSE {ours.rmse:.3g}, R² {ours.r2:.2f}. "
         f"The mean has RMSE {baseline.rmse:.3g}.",
     ]
+    notes += surveyor.codes.notes
     if ours.r2 <= 0 or not final.any_relevant:
         notes.append("These predictors do not explain the target. Do not use this model.")
     draw = partial(_draw, target, truth, held_out, used, shap, notes[1])

@@ -17,12 +17,13 @@ from quietside.tables.problems import Problems
 from quietside.tables.variables import choose_column
 
 MAX_CLASSES = 250
+ANY_CLASS = "(any)"
 
 _CLASS_NAMES = ("class", "land_use", "category", "use")
 
 
 class OwnLayer:
-    """It covers the convex hull of its polygons. Land in there that has no polygon is of no class."""
+    """It covers the convex hull of its polygons. Land in there that has no polygon lowers the share of ANY_CLASS."""
 
     def __init__(self, path: Path, column: str | None, crs: str | None) -> None:
         frame = read_table(path)
@@ -30,7 +31,7 @@ class OwnLayer:
         if cells is None or frame.empty:
             raise InputError(f"'{path.name}' needs polygons and a column of classes. Name it with --classes.")
         problems = Problems(len(frame))
-        shapes, names = find_shapes(frame, crs, problems), clean_text(cells).str.removesuffix(".0")
+        shapes, names = find_shapes(frame, crs, problems), clean_text(cells).str.removesuffix(".0").str.casefold()
         problems.note(shapely.get_dimensions(shapes) != 2, "The geometry must be a polygon.")
         problems.note((names == "").to_numpy(), f"'{cells.name}' is empty.")
         if not problems.sound.all():
@@ -49,4 +50,5 @@ class OwnLayer:
 
     def cover(self, cell: Cell) -> pd.DataFrame:
         near = np.sort(self._tree.query(shapely.box(*cell.bounds_with(REACH_M))))
-        return pd.DataFrame({"name": self._names[near], "geometry": cell.project(self._tree.geometries[near])})
+        areas = pd.DataFrame({"name": self._names[near], "geometry": cell.project(self._tree.geometries[near])})
+        return pd.concat([areas, areas.assign(name=ANY_CLASS)], ignore_index=True)

@@ -16,7 +16,7 @@ from quietside.exposure.receivers import Receivers
 from quietside.exposure.version import model_version
 from quietside.indicators.catalogue import DWELLING_NAMES
 from quietside.landuse.cover import OSM_CLASSES, osm_cover
-from quietside.landuse.own_layer import OwnLayer
+from quietside.landuse.own_layer import ANY_CLASS, OwnLayer
 from quietside.landuse.shares import REACH_M, share_names, shares_around
 from quietside.osm.addresses.lookup import find_addresses
 from quietside.osm.atlas import Atlas, atlas_opener
@@ -25,11 +25,13 @@ from quietside.osm.layers import ROADS, ZONES
 from quietside.progress import Progress
 from quietside.settings import Settings
 from quietside.tables import find_receivers
+from quietside.tables.missing_codes import MissingCodes
 from quietside.tables.problems import Problems
 from quietside.tables.variables import read_variable, refuse_shifted_rows, spelling_of
 
 ROAD_LEVEL = "road_laeq24"
 LAYER_PREFIX = "layer_"
+LAYER_REACH = f"{LAYER_PREFIX}{ANY_CLASS}_{REACH_M}m"
 
 _POINTS_AT_ONCE = 20_000
 _NEAR_THE_EDGE = f"The map ends within {REACH_M} m of this place."
@@ -67,12 +69,14 @@ class Surveyor:
         settings: Settings,
         layer: Path | None,
         crs: str | None,
-        codes: tuple[float, ...] | None,
+        missing: str | None,
         progress: Progress,
     ) -> None:
         if sources.layer != bool(layer):
             raise InputError(f"The model was fitted {'with' if sources.layer else 'without'} --layer. Apply it so too.")
-        self.sources, self.codes = sources, codes
+        if sources.layer_column and not layer:
+            raise InputError("--classes names a column of --layer. Pass the layer too.")
+        self.sources, self.codes = sources, MissingCodes(missing)
         self._settings, self._crs, self._progress = settings, crs, progress
         self.layer = OwnLayer(layer, sources.layer_column, crs) if layer else None
 
@@ -82,16 +86,16 @@ class Surveyor:
 
     def describe(self) -> dict[str, Any]:
         road_model = {"model_version": model_version("surrogate")} if self.sources.road_level else {}
-        return describe_maps(self.atlas.extracts() if self.sources.need_places else []) | road_model
+        return describe_maps(self.atlas.extracts()) | road_model if self.sources.osm or road_model else {}
 
     def _column(self, frame: pd.DataFrame, name: str) -> Floats:
         if (theirs := spelling_of(frame, name)) is None:
             raise InputError(f"The model was fitted with the column '{name}', which this table lacks.")
-        return read_variable(frame, theirs, self.codes)
+        return read_variable(frame, theirs)
 
     def of_table(self, frame: pd.DataFrame, *, with_places: bool = False) -> Survey:
         refuse_shifted_rows(frame)
-        own = pd.DataFrame({name: self._column(frame, name) for name in self.sources.columns})
+        own = self.codes.blank(pd.DataFrame({name: self._column(frame, name) for name in self.sources.columns}))
         survey = Survey(pd.DataFrame(index=range(len(frame))), Problems(len(frame)), None)
         if with_places or self.sources.need_places:
             survey = self.of_places(find_receivers(frame, self._crs))
@@ -130,7 +134,7 @@ class Surveyor:
         return [(osm_cover(source, cell, REACH_M), np.flatnonzero(sources == source)) for source in used], reasons
 
     def _shares(self, places: Receivers, problems: Problems, layer: OwnLayer | None) -> pd.DataFrame:
-        classes, done = layer.classes if layer else OSM_CLASSES, 0
+        classes, done = [*layer.classes, ANY_CLASS] if layer else OSM_CLASSES, 0
         shares = np.full((len(places), len(share_names(classes))), np.nan, np.float32)
         for cell, rows in by_cell(places.lon, places.lat):
             covers, reasons = self._covers(cell, places.lon[rows], places.lat[rows], layer)
@@ -143,11 +147,14 @@ class Surveyor:
         return pd.DataFrame(shares, columns=share_names(classes))
 
     def _road_levels_db(self, places: Receivers, problems: Problems) -> Floats:
-        """At the usual height whatever the rows say, so that a map's predictor means what the fit's did."""
+        """At the place or, in a building, at its most exposed façade. The height is the usual one, as in a map."""
+        estimator, levels_db = Estimator(self._settings), np.full(len(places), np.nan)
         rows = np.flatnonzero(problems.sound)
-        points = Receivers.at(places.lon[rows], places.lat[rows])
-        estimates = Estimator(self._settings).estimate(points, Options(at_point=True), self._progress, self.atlas)
-        problems.note_rows(rows, estimates.reason)
-        levels_db = np.full(len(places), np.nan)
-        levels_db[rows] = estimates.dwelling[:, 0, DWELLING_NAMES.index("laeq24")]
+        for at_point in (True, False):
+            points = Receivers.at(places.lon[rows], places.lat[rows])
+            estimates = estimator.estimate(points, Options(at_point=at_point), self._progress, self.atlas)
+            levels_db[rows] = estimates.dwelling[:, 0, DWELLING_NAMES.index("laeq24")]
+            indoors = (estimates.status == "invalid_input") & at_point
+            problems.note_rows(rows[~indoors], estimates.reason[~indoors])
+            rows = rows[indoors]
         return levels_db

@@ -118,7 +118,7 @@ def write_geotiff(raster: Raster, path: Path, indicator: Indicator, about: dict[
         with memory.open(driver="GTiff", crs=raster.crs, transform=raster.transform, **layout) as file:
             file.write(raster.values, 1)
             file.descriptions, file.units = [indicator.name], [indicator.unit]
-            file.update_tags(quietside=json.dumps(about), TIFFTAG_COPYRIGHT=about["attribution"])
+            file.update_tags(quietside=json.dumps(about), TIFFTAG_COPYRIGHT=about.get("attribution", ""))
         draft.write_bytes(memory.read())
 
 

@@ -7,6 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyproj
+import rasterio.transform
 import shapely
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -40,7 +41,7 @@ def _projected(shapes: Any, crs: pyproj.CRS) -> gpd.GeoSeries:
 class Picture:
     """Panels that each show one box, with its buildings and roads."""
 
-    def __init__(self, atlas: Atlas, box: Box, titles: list[str]) -> None:
+    def __init__(self, atlas: Atlas, box: Box, titles: list[str], *, see_through: bool = False) -> None:
         self._crs = metric_crs(box)
         west, south, east, north = _projected([shapely.box(*box)], self._crs).total_bounds
         self._width_m = max(east - west, north - south)
@@ -48,8 +49,10 @@ class Picture:
         self._figure = Figure(figsize=(max(width, 4) * len(titles) + 1.5, max(height, 3) + 1), layout="constrained")
         self._panels: list[Axes] = list(self._figure.subplots(1, len(titles), squeeze=False)[0])
         buildings, roads = (features_in(atlas, box, layer) for layer in (BUILDINGS, ROADS))
+        self._credit = "; map © OpenStreetMap contributors, ODbL" if len(buildings) or len(roads) else ""
+        fill = "none" if see_through else "#cfd4d9"
         layers = (
-            (buildings.geometry, {"color": "#cfd4d9", "edgecolor": "#98a1aa", "linewidth": 0.2, "zorder": 2}),
+            (buildings.geometry, {"facecolor": fill, "edgecolor": "#98a1aa", "linewidth": 0.2, "zorder": 2}),
             (roads.geometry[~roads.tunnel.astype(bool)], {"color": "#6b7480", "linewidth": 0.5, "zorder": 2}),
         )
         for axes, title in zip(self._panels, titles, strict=True):
@@ -61,7 +64,7 @@ class Picture:
 
     def draw_raster(self, raster: Raster, indicator: Indicator) -> None:
         rows, columns = raster.values.shape
-        (west, north), (east, south) = raster.transform * (0, 0), raster.transform * (columns, rows)
+        west, south, east, north = rasterio.transform.array_bounds(rows, columns, raster.transform)
         self._panels[0].set_autoscale_on(False)
         image = self._panels[0].imshow(
             raster.values, extent=(west, east, south, north), **_scale(indicator, raster.values)
@@ -85,6 +88,6 @@ class Picture:
         self._figure.colorbar(shown, ax=self._panels, label=label, shrink=0.8)
 
     def save(self, path: Path, subject: str = "Road traffic only") -> None:
-        self._figure.supxlabel(f"{subject}. Quietside; map © OpenStreetMap contributors, ODbL", size="small")
+        self._figure.supxlabel(f"{subject}. Quietside{self._credit}", size="small")
         with drafted(path) as draft:
             self._figure.savefig(draft, dpi=110, metadata={"Software": None})

@@ -9,6 +9,7 @@ from quietside.errors import InputError, LimitError
 from quietside.exposure.columns import indicator_columns
 from quietside.tables.columns import matching_columns, quoted
 from quietside.tables.location_columns import location_columns
+from quietside.tables.missing_codes import MissingCodes
 from quietside.tables.numbers import clean_text
 from quietside.tables.receivers import ID_NAMES
 from quietside.tables.variables import (
@@ -95,7 +96,7 @@ def join_cohort(
     id_column: str | None = None,
     only_indicators: str | None = None,
     only_outcomes: str | None = None,
-    codes: tuple[float, ...] | None = None,
+    missing: str | None = None,
 ) -> Cohort:
     """Indicators are the columns with our names. With façades, a user's own `lden` is not one of them."""
     for table in (results, outcomes):
@@ -116,7 +117,9 @@ def join_cohort(
         raise LimitError(f"There are more than {MAX_OUTCOMES} outcomes. Choose some with --outcomes.")
     chosen = choose_columns(results, only_indicators, known) if only_indicators else known
     exposure = pd.DataFrame({name: read_variable(results, name, thousands=False)[pairs.index_ours] for name in chosen})
-    health = pd.DataFrame({name: read_variable(outcomes, name, codes)[pairs.index_theirs] for name in names})
+    codes = MissingCodes(missing)
+    health = codes.blank(pd.DataFrame({name: read_variable(outcomes, name) for name in names}))
+    health = health.iloc[pairs.index_theirs].reset_index(drop=True)
     answered = exposure.notna().any(axis="columns")
     joined = (
         f"{len(pairs):,} ids are in both tables, and {np.sum(answered):,} of them have indicators. "
@@ -124,4 +127,4 @@ def join_cohort(
     )
     if answered.sum() < LEAST_PEOPLE:
         raise InputError(f"Correlations need {LEAST_PEOPLE} people. {joined}")
-    return Cohort(exposure[answered], health[answered], [joined, *notes, *skipped])
+    return Cohort(exposure[answered], health[answered], [joined, *notes, *skipped, *codes.notes])

@@ -110,7 +110,8 @@ def correlate_cohort(cohort: Cohort) -> Findings:
 
 
 def _draw(pairs: pd.DataFrame, overlap: pd.DataFrame, figure: Figure) -> None:
-    names, outcomes = pairs.indicator.unique(), pairs.outcome.unique()[:_MOST_OUTCOMES_DRAWN]
+    names = sorted(pairs.indicator.unique(), key=lambda name: not name.endswith("_most"))
+    outcomes = pairs.outcome.unique()[:_MOST_OUTCOMES_DRAWN]
     rho, marked = (
         pairs.pivot(index="indicator", columns="outcome", values=column)
         .loc[names, outcomes]

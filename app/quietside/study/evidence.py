@@ -54,7 +54,8 @@ def _read(
     for name in (*texts, *numbers):
         cells = find_column(frame, _MEANINGS.get(name, [name]))
         if cells is None and name in needed:
-            raise InputError(f"'{path.name}' has no column `{name}`. `quietside study template` writes the sheets.")
+            source = "`study correlate` writes it as OUT.overlap" if "rho" in needed else "`study template` writes it"
+            raise InputError(f"'{path.name}' has no column `{name}`, so it is not the table that is meant. {source}.")
         cells = pd.Series("", frame.index) if cells is None else cells
         if name in texts:
             table[name] = clean_text(
@@ -104,10 +105,13 @@ class _Builder:
                 )
 
     def add_overlaps(self, path: Path, least: float) -> None:
-        for row in _read(path, ("indicator", "other"), ("rho",), ("indicator", "other", "rho"), least=-1).itertuples():
-            ends = self.indicator(row.indicator), self.indicator(row.other)
-            if all(ends) and ends[0] != ends[1] and abs(row.rho) >= least and row.rho:
-                self.graph.add_edge(*ends, kind="overlap", weight=abs(row.rho), rho=row.rho)
+        table = _read(path, ("indicator", "other"), ("rho",), ("other", "indicator", "rho"), least=-1)
+        pairs = [((self.indicator(row.indicator), self.indicator(row.other)), row.rho) for row in table.itertuples()]
+        if not any(all(ends) for ends, _ in pairs):
+            raise InputError(f"No pair in '{path.name}' is of two indicators in the sheet. Name them alike in both.")
+        for ends, rho in pairs:
+            if all(ends) and ends[0] != ends[1] and abs(rho) >= least and rho:
+                self.graph.add_edge(*ends, kind="overlap", weight=abs(rho), rho=rho)
 
     def add_relationships(self, path: Path) -> None:
         """They replace overlaps. Of several rows for one pair, the weightiest counts."""
@@ -120,22 +124,21 @@ class _Builder:
             where, one = f"Row {row.Index} of '{path.name}'", self.indicator(row.indicator)
             if np.isnan(row.weight) or not row.related_to or row.related_to.casefold() == row.indicator.casefold():
                 raise InputError(f"{where} needs two different names, a `strength` and a `confidence`.")
-            misspelt = (
-                [] if self.indicator(row.related_to) else get_close_matches(row.related_to.casefold(), names, 1, 0.9)
-            )
+            typed = row.related_to.casefold()
+            resembles = get_close_matches(typed, names, 1, 0.9) or self.indicator(f"{typed}_most")
+            misspelt = resembles and not self.indicator(typed)
             if one is None or misspelt:
                 name = row.indicator if one is None else row.related_to
                 hint = "".join(f" Is it '{near}'?" for near in get_close_matches(name.casefold(), names, 1))
                 raise InputError(f"{where}: '{name}' is not in the sheet of indicators.{hint}")
             other = self.node(row.related_to, "outcome")
             self.graph.remove_edges_from([(one, other)])
-            if row.weight > 0:
-                facts = {name: getattr(row, name) for name in ("weight", "strength", "confidence", "evidence")}
-                self.graph.add_edge(one, other, kind="evidence", **facts)
+            facts = {name: getattr(row, name) for name in ("weight", "strength", "confidence", "evidence")}
+            self.graph.add_edge(one, other, kind="evidence", **facts)
 
 
 def read_evidence(indicators: Path, relationships: Path, overlap: Path | None, least_overlap: float) -> nx.Graph:
-    """Nodes have a `kind` and a `label`, and links a `kind` and a `weight` above 0."""
+    """Nodes have a `kind` and a `label`, and links a `kind` and a `weight`, which is 0 for evidence of none."""
     builder = _Builder()
     builder.add_indicators(indicators)
     if overlap:

@@ -38,15 +38,22 @@ def _of_kind(graph: nx.Graph, wanted: str) -> list[str]:
     return [node for node, kind in graph.nodes(data="kind") if kind == wanted]
 
 
+def _without_denials(graph: nx.Graph) -> nx.Graph:
+    return nx.subgraph_view(graph, filter_edge=lambda one, other: graph[one][other]["weight"] > 0).copy()
+
+
 def _centrality(graph: nx.Graph, targets: list[str]) -> pd.Series:
-    """Harmonic centrality, with each link 1 / weight long. A way does not pass through another outcome."""
-    centrality, outcomes = pd.Series(0.0, list(graph)), set(_of_kind(graph, "outcome"))
+    """Harmonic centrality, with each link 1 / weight long.
+
+    Evidence on a pair counts in place of any way around it, and no way passes through another outcome.
+    """
+    centrality, outcomes, linked = pd.Series(0.0, list(graph)), set(_of_kind(graph, "outcome")), _without_denials(graph)
     for target in targets:
-        others = outcomes - {target}
-        lengths = nx.single_source_dijkstra_path_length(
-            graph, target, weight=lambda _, to, link, others=others: None if to in others else 1 / link["weight"]
-        )
-        centrality = centrality.add(1 / pd.Series(lengths).drop(target), fill_value=0.0)
+        within = nx.restricted_view(linked, outcomes - {target}, [])
+        lengths = nx.single_source_dijkstra_path_length(within, target, weight=lambda *link: 1 / link[2]["weight"])
+        closeness = {node: 1 / length for node, length in lengths.items() if length}
+        closeness |= {node: link["weight"] for node, link in graph[target].items() if link["kind"] == "evidence"}
+        centrality = centrality.add(pd.Series(closeness, dtype=float), fill_value=0.0)
     return centrality
 
 
@@ -61,7 +68,7 @@ def _near(graph: nx.Graph, outcomes: list[str]) -> pd.DataFrame:
     table = table.sort_values(
         ["outcome", "steps", "weight", "indicator", "via"], ascending=[True, True, False, True, True]
     )
-    return table.drop_duplicates(["outcome", "indicator"]).round(4)
+    return table.drop_duplicates(["outcome", "indicator"]).query("weight > 0").round(4)
 
 
 def rank_indicators(graph: nx.Graph, outcome: str | None = None) -> Findings:
@@ -69,7 +76,7 @@ def rank_indicators(graph: nx.Graph, outcome: str | None = None) -> Findings:
     outcomes = [name for name in every if outcome is None or name.casefold() == outcome.strip().casefold()]
     if outcome and not outcomes:
         raise InputError(f"The relationships have no outcome '{outcome}'. They have {quoted(every) or 'none'}.")
-    names = _of_kind(graph, "indicator")
+    names, linked = _of_kind(graph, "indicator"), _without_denials(graph)
     ranks = pd.DataFrame(
         {
             "indicator": names,
@@ -77,8 +84,8 @@ def rank_indicators(graph: nx.Graph, outcome: str | None = None) -> Findings:
             "evidence": [
                 sum(graph[name][one]["weight"] for one in outcomes if one in graph[name]) * 1.0 for name in names
             ],
-            "pagerank": pd.Series(nx.pagerank(graph, max_iter=1000))[names].to_numpy(),
-            "links": [graph.degree[name] for name in names],
+            "pagerank": pd.Series(nx.pagerank(linked, max_iter=1000))[names].to_numpy(),
+            "links": [linked.degree[name] for name in names],
         }
     )
     ranks = ranks.round(4).sort_values(["centrality", "indicator"], ascending=[False, True])
@@ -88,7 +95,7 @@ def rank_indicators(graph: nx.Graph, outcome: str | None = None) -> Findings:
     shown += [] if outcome else [node for node in _of_kind(graph, "concept") if not set(shown).isdisjoint(graph[node])]
     note = f"Outcomes: {quoted(every)}." if every else "No outcome is linked, so the ranks say nothing about health."
     title = f"Within two steps of {outcomes[0]}" if outcome else "The knowledge graph"
-    draw = partial(_draw, graph.subgraph(node for node in shown if graph.degree[node]), ranks[:20], title)
+    draw = partial(_draw, linked.subgraph(node for node in shown if linked.degree[node]), ranks[:20], title)
     return Findings(
         {MAIN: Sheet(ranks, _RANK_COLUMNS), "near": Sheet(near, _NEAR_COLUMNS)}, draw, {"outcomes": outcomes}, [note]
     )

@@ -12,19 +12,7 @@ from quietside.tables.columns import find_column, quoted
 from quietside.tables.numbers import clean_text, parse_numbers
 from quietside.tables.read_text import OVERFLOW_PREFIX
 
-_USUAL_CODES = (-9999, -999, -99, -88, -77, -9, -8, -7, 9, 77, 88, 98, 99, 888, 998, 999, 9998, 9999)
-_TRUTHS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
-_ENOUGH_TO_JUDGE = 10
-
-
-def parse_codes(text: str | None) -> tuple[float, ...] | None:
-    """The numbers that stand for no value. None means that the user has not said."""
-    if text is None or text.strip().lower() == "none":
-        return None if text is None else ()
-    try:
-        return tuple(map(float, text.split(",")))
-    except ValueError:
-        raise InputError("The codes for no value are numbers with commas between them, or the word none.") from None
+_TRUTHS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 
 
 def choose_columns(frame: pd.DataFrame, patterns: str, among: Sequence[str] | None = None) -> list[str]:
@@ -81,10 +69,8 @@ def _decimal_mark(frame: pd.DataFrame) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def read_variable(
-    frame: pd.DataFrame, name: str, codes: Sequence[float] | None = (), *, thousands: bool = True
-) -> Floats:
-    """Numbers, NaN where there is none; yes and no are 1 and 0. Without `codes`, what looks like one is an error.
+def read_variable(frame: pd.DataFrame, name: str, *, thousands: bool = True) -> Floats:
+    """Numbers, NaN where there is none; yes and no are 1 and 0.
 
     A column such as `1.234, 2.500` follows the decimal mark of the other columns.
     """
@@ -95,23 +81,7 @@ def read_variable(
         values, unreadable = shown.values[:-1], shown.unreadable[:-1]
     if unreadable.any():
         raise InputError(
-            f"Row {unreadable.argmax() + 1} of '{name}' is not a number that can be read in just one way. "
-            "Write it like 1234.5, or leave it empty."
+            f"Row {unreadable.argmax() + 1} of '{name}' is no number, yes or no, or can be read in two ways. "
+            "Write numbers like 1234.5, and leave a cell without an answer empty."
         )
-    if codes is None:
-        _refuse_codes(values, name)
-    return np.where(np.isin(values, codes or ()), np.nan, values)
-
-
-def _refuse_codes(values: Floats, name: str) -> None:
-    suspect = np.isin(values, _USUAL_CODES)
-    others = values[~suspect & ~np.isnan(values)]
-    if len(others) < _ENOUGH_TO_JUDGE:
-        return
-    for code in np.unique(values[suspect]):
-        beyond = max(others.min() - code, code - others.max())
-        if beyond > np.ptp(others) or code < 0 <= others.min():
-            raise InputError(
-                f"'{name}' holds {code:g}, far from its other values. If that stands for no value, pass "
-                f"--missing={code:g}, with any other codes after commas. If it is a true value, pass --missing=none."
-            )
+    return values

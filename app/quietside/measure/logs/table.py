@@ -43,9 +43,7 @@ def _levels_db(cells: pa.Array, name: str) -> Floats:
     if odd.any():
         values[odd] = parse_numbers(text.filter(odd).to_pandas(), thousands=False).values
         if len(garbled := np.flatnonzero(odd & np.isnan(values))) > max(3, 0.01 * len(values)):
-            raise InputError(
-                f"'{name.strip()}' has cells such as '{text[garbled[-1]].as_py()[:20]}', which are no levels."
-            )
+            raise InputError(f"'{name.strip()}' has no levels in cells such as '{text[garbled[-1]].as_py()[:20]}'.")
     return values
 
 
