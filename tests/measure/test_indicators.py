@@ -59,6 +59,16 @@ def test_part_of_an_epoch_gives_the_same_rates(measure):
     assert short.en70 == 60 and np.isnan(short.psd_6_12) and "PSD needs 450 s" in short.reason
 
 
+def test_gaps_do_not_make_events(measure):
+    random = np.random.default_rng(0)
+    log = broadband(to_db(passing_traffic(86_400, random)[:, 10:22].sum(axis=1)))
+    whole = measure(log)["hours"][["en65", "et65", "psd_6_12"]].mean()
+    assert measure(log[log.index % 60 < 12])["hours"].en65.mean() == pytest.approx(whole.en65, rel=0.15)
+    assert measure(log[random.random(len(log)) < 0.7])["hours"][whole.index].mean().tolist() == pytest.approx(
+        whole.tolist(), rel=0.1
+    )
+
+
 def test_a_tone_is_found_in_its_band_for_its_time(measure):
     energy = np.full((900, len(THIRDS_HZ)), 1e4)
     energy[:225, THIRDS_HZ == 1250] *= 4

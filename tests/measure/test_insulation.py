@@ -55,6 +55,14 @@ def test_broadband_logs_an_hour_apart_with_a_gap(insulation):
     assert np.allclose(split.lag_s, 3600, atol=6)
 
 
+def test_a_few_bands_do_not_stand_for_the_whole_level(insulation):
+    indoor, through = indoors(20)
+    logs = (
+        as_log(energy).iloc[:, [0, *range(4, 13)]].assign(laeq=to_db(energy @ A_GAINS)) for energy in (STREET, indoor)
+    )
+    assert np.allclose(insulation(*logs)[1].laeq_from_outdoor, by_quarter_db(through), atol=1)
+
+
 def test_an_opened_window_is_kept_apart(insulation):
     indoor = np.concatenate([indoors(28)[0][: 11 * 900], indoors(10)[0][11 * 900 :]])
     bands, split = insulation(STREET, indoor)

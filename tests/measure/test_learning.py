@@ -73,7 +73,7 @@ def test_patterns_are_found_and_told_from_an_hour(tmp_path):
     fit = fit_patterns(hours, 2, DIRECTIVE_PERIODS)
     assert fit.sheets[""].table.pattern.tolist() == [1, 2] * 4
     scores = fit.sheets["accuracy"].table.set_index("measured")
-    assert scores.new_sites["any"] > 0.95 and scores.new_sites_baseline["any"] <= 0.5 and len(scores) == 26
+    assert scores.new_sites["any"] > 0.95 and scores.new_sites_baseline["any"] == 0.5 and len(scores) == 26
 
     model = saved_and_loaded(fit.model, tmp_path)
     minutes = pd.date_range("2025-01-08 10:20", periods=60, freq="min")

@@ -44,6 +44,14 @@ def test_the_a_weighting_is_that_of_iec_61672():
         PLAIN.assign(time=PLAIN.time + pd.Timedelta("1s")).rename(columns={"time": "End time", "laeq": "Leq (dBA)"}),
         PLAIN.assign(laeq=PLAIN.laeq.astype(str) + " dB", LAFmax=99.0, LA90=30.0),
         PLAIN.assign(date=(PLAIN.time - pd.Timestamp("1899-12-30")).dt.days, time=PLAIN.time.dt.time),
+        stamped("%Y%m%d%H%M%S"),
+        stamped("%y/%m/%d %H:%M:%S PST"),
+        stamped("%d. %b %Y %H:%M:%S").assign(day="Thursday", Invalid="N"),
+        PLAIN.to_csv(index=False) + "Total (20 min),62.4\n",
+        pd.DataFrame({"Time to": PLAIN.time + pd.Timedelta("1s"), "Time from": PLAIN.time, "LAFeq": PLAIN.laeq}),
+        pd.DataFrame(
+            {"Date": PLAIN.time.dt.date, "Run Time": "00:00:01", "Time": PLAIN.time.dt.time, "LAeq": PLAIN.laeq}
+        ),
         PLAIN[::-1],
         PLAIN.sample(frac=1, random_state=0),
         PLAIN[:700].to_csv(index=False) + PLAIN[500:].to_csv(index=False),
@@ -64,7 +72,9 @@ def test_every_format_gives_the_same_epochs(measure, tmp_path):
         pd.testing.assert_frame_equal(measure(tmp_path / name)["epochs"], measure(BANDS)["epochs"])
 
 
-@pytest.mark.parametrize("name", ["{:g}", "{:g}Hz", "LZeq.{:g}", "1/3 LZeq {:g}", "X{:g}", "Leq {:g} Hz (dB)"])
+@pytest.mark.parametrize(
+    "name", ["{:g}", "{:g}Hz", "LZeq.{:g}", "1/3 LZeq {:g}", "X{:g}", "Leq {:g} Hz (dB)", "Lab {:g}"]
+)
 def test_bands_go_by_many_names(measure, name):
     renamed = BANDS.set_axis(["time", *map(name.format, THIRDS_HZ)], axis="columns")
     pd.testing.assert_frame_equal(measure(renamed)["epochs"], measure(BANDS)["epochs"])
@@ -108,19 +118,28 @@ def test_clock_changes_keep_every_level_in_its_local_hour(measure, day, hours):
         measure(log),
         measure(log.assign(time=followed)),
         measure(log.assign(time=followed), timezone="Europe/Oslo"),
-        measure(log.assign(time=unchanged), timezone="Europe/Oslo"),
+        measure(
+            log.assign(time=unchanged), timezone="Europe/Oslo", utc_offset_h=log.time[0].utcoffset().seconds / 3600
+        ),
+        measure(log.assign(time=utc.dt.tz_localize(None), timezone="UTC"), timezone="Europe/Oslo"),
+        measure(
+            pd.DataFrame({"Time (UTC+2)": utc.dt.tz_localize(None) + pd.Timedelta("2h"), "laeq": log.laeq}),
+            timezone="Europe/Oslo",
+        ),
         measure(log.assign(time=utc), timezone="Europe/Oslo"),
-        measure(log.assign(time=utc.dt.tz_localize(None)), timezone="Europe/Oslo", utc=True),
+        measure(log.assign(time=utc.dt.tz_localize(None)), timezone="Europe/Oslo", utc_offset_h=0),
         measure(log.assign(time=utc.dt.as_unit("s").astype("int64")), timezone="Europe/Oslo"),
     ):
         epochs = found["epochs"]
         assert epochs.start.dt.hour.tolist() == np.repeat(hours, 4).tolist()
         assert epochs.laeq.tolist() == np.repeat(range(40, 48), 4).tolist()
+    with pytest.raises(InputError, match="--utc-offset"):
+        measure(log.assign(time=unchanged), timezone="Europe/Oslo")
 
 
 def test_gaps_and_codes_for_none_are_not_levels(measure):
     log = PLAIN.assign(laeq=60.0, Pause="").astype({"laeq": object})
-    log.loc[10:19, "laeq"], log.loc[20:29, "laeq"], log.loc[30:39, "laeq"] = -999, 0, "--.-"
+    log.loc[10:19, "laeq"], log.loc[20:29, "laeq"], log.loc[30:39, "laeq"] = [-999, -1] * 5, 0, "--.-"
     log.loc[40:49, ["laeq", "Pause"]] = 90.0, "Pause"
     first = measure(log.drop(range(100, 160)))["epochs"].iloc[0]
     assert (first.seconds, first.laeq, first.lamin, first.et55, first.en55) == (500, 60, 60, 3600, 0)
@@ -147,6 +166,15 @@ def test_gaps_and_codes_for_none_are_not_levels(measure):
             "header",
         ),
         (PLAIN.assign(laeq="(" + PLAIN.laeq.astype(str) + ")"), "no levels"),
+        (pd.concat([PLAIN[:300], PLAIN[300::60]]), "where the step changes"),
+        (pd.concat([PLAIN[:20], PLAIN[20::5]]), "where the step changes"),
+        (PLAIN.rename(columns={"laeq": "Leq"}).assign(LAF=50), "--weighting A"),
+        (
+            pd.concat([PLAIN.assign(where="in"), PLAIN.assign(where="out", laeq=70)]).sort_values("time"),
+            "--site-column",
+        ),
+        (PLAIN.assign(time=80_000 + 100 * PLAIN.index), "bare numbers"),
+        (BANDS.rename(columns=lambda name: name.replace("LZeq", "LZE")), "needs a header"),
         (BANDS.iloc[:, :18], "63 Hz to 8 kHz"),
     ],
 )
@@ -171,6 +199,39 @@ def test_sites_in_one_table_and_one_site_in_several_files(measure, tmp_path):
     pd.testing.assert_frame_equal(joined.sheets["hours"].table, measure(PLAIN)["hours"])
     with pytest.raises(InputError, match="same time"):
         measure_logs([tmp_path / "a.csv", tmp_path / "c.csv"], Reading(), Conditions(), site="here")
+
+
+def test_a_place_goes_before_an_instrument_and_the_user_before_both(measure):
+    log = PLAIN.assign(sensor="SN1", **{"Location Name": np.repeat(["A", "B"], 600), "Main LAeq": 70})
+    assert measure(log)["sites"].site.tolist() == ["A", "B"]
+    sites = measure(log, site_column="none", level_column="main laeq")["sites"]
+    assert sites[["site", "laeq"]].to_numpy().tolist() == [["here", 70]]
+
+
+def test_a_mean_goes_before_a_sample_and_its_weighting_is_not_that_of_the_bands(measure):
+    clean = measure(BANDS)["epochs"]
+    laeq_db = to_db((10 ** ((BANDS.iloc[:, 1:] + A_DB) / 10)).sum(axis=1))
+    bare = BANDS.set_axis(["time", *THIRDS_HZ], axis="columns")
+    for found in (measure(bare.assign(LAF=30.0)), measure(bare.assign(Leq=laeq_db, LAF=30.0), weighting="A")):
+        assert np.allclose(found["epochs"][["laeq", "lzeq_100"]], clean[["laeq", "lzeq_100"]], atol=0.011)
+
+
+@pytest.mark.parametrize("name", ["{:g} Hz (A)", "{:g}Hz_A", "A_{:g}", "LpA {:g} Hz", "{:g} dBA"])
+def test_weighted_bands_go_by_many_names(measure, name):
+    log = (BANDS.iloc[:, 1:] + A_DB).set_axis(map(name.format, THIRDS_HZ), axis="columns").assign(time=BANDS.time)
+    assert np.allclose(measure(log)["epochs"].laeq, measure(BANDS)["epochs"].laeq, atol=0.011)
+
+
+def test_hours_by_their_number_and_elapsed_time_by_its_unit(measure):
+    hours = pd.DataFrame({"Date": "2024-05-16", "Hour ending": range(1, 25), "laeq": range(40, 64)})
+    assert measure(hours)["hours"].laeq.tolist() == list(range(40, 64))
+    assert measure(pd.DataFrame({"Time (ms)": range(0, 9000, 100), "laeq": 50}))["epochs"].seconds[0] == 9
+
+
+def test_a_logger_that_jitters_keeps_its_rows(measure):
+    jitter = pd.to_timedelta(np.random.default_rng(0).normal(0, 0.25, len(PLAIN)).clip(-0.6, 0.6), "s")
+    sites = measure(PLAIN.assign(time=(PLAIN.time + jitter).dt.round("s")))["sites"]
+    assert (sites.seconds[0], sites.laeq[0]) == (1200, measure(PLAIN)["sites"].laeq[0])
 
 
 def test_too_many_rows_are_refused(measure, monkeypatch):

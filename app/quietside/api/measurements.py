@@ -25,7 +25,6 @@ router = APIRouter(prefix="/v1", tags=["measurements"])
 MAX_EPOCHS = 5000
 
 Row = dict[str, str | float | None]
-_READING = {"timezone", "utc", "dates", "stamps", "start", "weighting", "channel"}
 
 
 class MeterLog(BaseModel):
@@ -43,11 +42,14 @@ class MeterLog(BaseModel):
     window: str = Field("open", description="The bedroom window: open, tilted, closed, or a number of dB.")
     periods: str = Field("7,19,23", description="The hours at which Lden's day, evening and night start.")
     timezone: str | None = Field(None, max_length=64, description="Where it was measured, such as Europe/Oslo.")
-    utc: bool = Field(False, description="The times are in UTC.")
-    dates: Literal["dmy", "mdy"] | None = Field(None, description="The order in dates such as 01/02/2024.")
+    utc_offset: float | None = Field(None, description="The hours that the meter's clock is always ahead of UTC.")
+    dates: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="The order in dates such as 01/02/2024.")
     stamps: Literal["start", "end"] | None = Field(None, description="Which end of its step a time marks.")
     start: datetime | None = Field(None, description="On the local clock, for audio or elapsed seconds.")
     weighting: Literal["A", "C", "Z"] | None = Field(None, description="Of levels that do not name theirs.")
+    time_column: str | None = Field(None, max_length=200, description="In place of the one that is found.")
+    level_column: str | None = Field(None, max_length=200, description="Likewise.")
+    site_column: str | None = Field(None, max_length=200, description="Likewise, or `none`.")
     offset: float = Field(0.0, description="Decibels to add to every level.")
     full_scale: float | None = Field(None, description="The level in dB that an audio sample of 1.0 stands for.")
     channel: int | None = Field(None, ge=1, description="The audio channel, counting from 1.")
@@ -74,8 +76,7 @@ def _measure(path: Path, fields: dict[str, Any], conditions: Conditions, modelle
     from quietside.measure.logs.stretch import Reading
     from quietside.tables.export import to_json
 
-    given = {name: fields[name] for name in _READING}
-    reading = Reading(**given, offset_db=fields["offset"], full_scale_db=fields["full_scale"], scratch_dir=path.parent)
+    reading = Reading.from_options(fields | {"scratch_dir": path.parent})
     found = measure_logs(
         [path], reading, conditions, epoch_s=fields["epoch"], modelled=modelled, most_epochs=MAX_EPOCHS
     )
@@ -103,6 +104,6 @@ async def measure_log(
         await state.slow.run(partial(model_at, state.estimator, place, log.facade, conditions)) if place else None
     )
     with TemporaryDirectory(prefix="log-", dir=state.estimator.settings.data_dir) as folder:
-        path = await anyio.to_thread.run_sync(save_upload, log.file, "file", Path(folder))
+        path = await anyio.to_thread.run_sync(save_upload, log.file, "log", Path(folder))
         fields = log.model_dump(exclude={"file"})
         return Measurement(**await state.logs.run_apart(_measure, path, fields, conditions, modelled))

@@ -5,7 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from quietside.cli import options as shared
 from quietside.errors import InputError
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 app = Typer(no_args_is_help=True, help="Turn a meter's logs into the same indicators, and analyse them.")
 
-Order = StrEnum("Order", ["dmy", "mdy"])
+Order = StrEnum("Order", ["dmy", "mdy", "ymd"])
 Edge = StrEnum("Edge", ["start", "end"])
 Curve = StrEnum("Curve", {"A": "A", "C": "C", "Z": "Z"})
 Side = StrEnum("Side", ["point", "most", "least"])
@@ -27,7 +27,10 @@ _MOMENTS = ["%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%
 Timezone = Annotated[
     str | None, Option(metavar="ZONE", help="Where it was measured, such as Europe/Oslo.", rich_help_panel=_LOG)
 ]
-Utc = Annotated[bool, Option("--utc", help="The times are in UTC.", rich_help_panel=_LOG)]
+UtcOffset = Annotated[
+    float | None, Option(metavar="H", help="The meter's clock is always this far ahead of UTC.", rich_help_panel=_LOG)
+]
+Column = Annotated[str | None, Option(metavar="NAME", help="In place of the one that is found.", rich_help_panel=_LOG)]
 Dates = Annotated[Order | None, Option(help="The order in dates such as 01/02/2024.", rich_help_panel=_LOG)]
 Stamps = Annotated[Edge | None, Option(help="Which end of its step a time marks.", rich_help_panel=_LOG)]
 Weighting = Annotated[
@@ -49,15 +52,17 @@ FullScale = Annotated[
 Channel = Annotated[int | None, Option(min=1, metavar="N", help="Counting from 1.", rich_help_panel=_AUDIO)]
 
 
-def _reading(**given: object) -> "Reading":
+def _reading(context: Context, full_scale: float | None = None) -> "Reading":
+    """From whichever of the options on reading a log the command has."""
     require_extra("measure")
     from quietside.measure.logs.stretch import Reading
 
-    return Reading(**{name: str(one) if isinstance(one, StrEnum) else one for name, one in given.items()})  # type: ignore[arg-type]
+    return Reading.from_options(context.params | {"full_scale": full_scale})
 
 
 @app.command()
 def indicators(
+    context: Context,
     logs: Annotated[list[Path], Argument(metavar="LOG...", help="Tables, meters' exports or recordings.")],
     output: shared.Table,
     site: Annotated[
@@ -70,11 +75,14 @@ def indicators(
     window: shared.Window = "open",
     periods: shared.Periods = "7,19,23",
     timezone: Timezone = None,
-    utc: Utc = False,
+    utc_offset: UtcOffset = None,
     dates: Dates = None,
     stamps: Stamps = None,
     start: Start = None,
     weighting: Weighting = None,
+    time_column: Column = None,
+    level_column: Column = None,
+    site_column: Column = None,
     offset: Offset = 0.0,
     full_scale: FullScale = None,
     calibration: Annotated[
@@ -112,17 +120,7 @@ def indicators(
     report = Report(output, [*logs, calibration], parts)
     if calibration:
         full_scale = calibrated_full_scale_db(calibration, calibration_level, channel)
-    reading = _reading(
-        timezone=timezone,
-        utc=utc,
-        dates=dates,
-        stamps=stamps,
-        start=start,
-        weighting=weighting,
-        offset_db=offset,
-        full_scale_db=full_scale,
-        channel=channel,
-    )
+    reading = _reading(context, full_scale)
     with terminal_progress(quiet_s=3.0) as progress:
         settings = load_settings(osm=osm or None, sample=sample, offline=offline)
         modelled = model_at(Estimator(settings, progress), place, str(facade), conditions) if place else None
@@ -154,29 +152,24 @@ def cluster(
 
 @app.command()
 def insulation(
+    context: Context,
     outdoor: Annotated[Path, Argument(metavar="OUTDOOR", help="The log at the façade.")],
     indoor: Annotated[Path, Argument(metavar="INDOOR", help="The log in the room, over the same time.")],
     output: shared.Table,
     timezone: Timezone = None,
-    utc: Utc = False,
+    utc_offset: UtcOffset = None,
     dates: Dates = None,
     stamps: Stamps = None,
     start: Start = None,
     weighting: Weighting = None,
+    time_column: Column = None,
+    level_column: Column = None,
+    site_column: Column = None,
     full_scale: FullScale = None,
     channel: Channel = None,
 ) -> None:
     """Find a façade's attenuation in each band, and split the indoor level by where it comes from."""
-    reading = _reading(
-        timezone=timezone,
-        utc=utc,
-        dates=dates,
-        stamps=stamps,
-        start=start,
-        weighting=weighting,
-        full_scale_db=full_scale,
-        channel=channel,
-    )
+    reading = _reading(context, full_scale)
     from quietside.cli.report import Report
     from quietside.measure.insulation import find_insulation
     from quietside.measure.seconds import read_seconds
@@ -191,6 +184,7 @@ def insulation(
 
 @app.command()
 def pattern(
+    context: Context,
     log: Annotated[
         Path, Argument(metavar="LOG", help="Levels by site and time: long-term ones to fit, or short ones to classify.")
     ],
@@ -200,13 +194,16 @@ def pattern(
     year: Annotated[int | None, Option(metavar="YYYY", help="Use only this year.")] = None,
     periods: shared.Periods = "7,19,23",
     timezone: Timezone = None,
-    utc: Utc = False,
+    utc_offset: UtcOffset = None,
     dates: Dates = None,
     stamps: Stamps = None,
     weighting: Weighting = None,
+    time_column: Column = None,
+    level_column: Column = None,
+    site_column: Column = None,
 ) -> None:
     """Group long-term sites into patterns, and tell a new site's pattern from a short measurement."""
-    reading = _reading(timezone=timezone, utc=utc, dates=dates, stamps=stamps, weighting=weighting)
+    reading = _reading(context)
     from quietside.cli.report import Report
     from quietside.exposure.conditions import parse_periods
     from quietside.fitted import load_fitted

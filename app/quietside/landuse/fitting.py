@@ -67,9 +67,9 @@ def _usable(survey: Survey, values: Floats, areas: pd.Series) -> tuple[Ints, Int
     codes, names = pd.factorize(areas.iloc[rows])
     if len(names) < FOLDS or np.bincount(codes).max() > 0.6 * len(rows):
         raise InputError(
-            f"Holding out whole areas needs {FOLDS} of them, none with over 60 % of the points. There are {len(names)}, "
-            f"and the largest has {100 * np.bincount(codes).max() / len(rows):.0f} %. Measure more widely, name the "
-            "areas with --area, or pass a smaller --block."
+            f"Holding out whole areas needs {FOLDS} of them, none with over 60 % of the points. There are "
+            f"{len(names)}, and the largest has {100 * np.bincount(codes).max() / len(rows):.0f} %. Measure more "
+            "widely, name the areas with --area, or pass a smaller --block."
         )
     if np.ptp(values[rows]) == 0:
         raise InputError("The target is the same at every point.")

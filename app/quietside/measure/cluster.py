@@ -47,7 +47,7 @@ def _read_one(path: Path) -> pd.DataFrame:
     names = [name for name in ("coverage", *(one.name for one in MEASURED)) if name in table]
     epochs = pd.DataFrame({name: read_variable(table, name, thousands=False) for name in names})
     try:
-        start = pd.to_datetime(table["start"], format="ISO8601") if "start" in table else pd.NaT
+        start = pd.to_datetime(table["start"], format="ISO8601").dt.tz_localize(None) if "start" in table else pd.NaT
     except ValueError:
         raise InputError(f"In '{path.name}', write `start` like 2024-03-31 14:15:00, as it was written.") from None
     site = table["site"].astype("str").fillna(file_label(path)) if "site" in table else file_label(path)
@@ -58,6 +58,8 @@ def read_epochs(paths: Sequence[Path]) -> pd.DataFrame:
     epochs = pd.concat(map(_read_one, paths), ignore_index=True)
     if len(epochs) > MAX_EPOCHS:
         raise LimitError(f"There are more than {MAX_EPOCHS:,} epochs. Fit on some, and assign the rest with --model.")
+    if (twice := epochs.duplicated() & epochs.start.notna()).any():
+        raise InputError(f"Epochs of '{epochs.site[twice.idxmax()]}' are given twice. Pass each once.")
     return epochs
 
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from quietside.arrays import Floats
-from quietside.indicators.catalogue import AGE_GROUPS, EMERGENCES_DB
+from quietside.arrays import Floats, Ints
+from quietside.indicators.catalogue import AGE_GROUPS, EMERGENCES_DB, EVENT_THRESHOLDS_DB
 from quietside.indicators.history import centre_of_gravity_hz
 from quietside.indicators.level_statistics import (
+    EVENT_GAP_S,
     HOUR_S,
     QUARTER_HOUR_S,
     count_events,
@@ -26,6 +27,7 @@ LEAST_FOR_SLEEP_S = QUARTER_HOUR_S // 2
 
 # How far a band must lie above both neighbours to be a tone, in the survey method of ISO 1996-2.
 _TONE_MARGINS = limit_energy(np.select([BANDS_HZ <= 125, BANDS_HZ <= 400], [15.0, 8.0], 5.0))[1:-1]
+_BRIDGED_S = 4.1
 _RATES = ("en", "et", "dla", "intermittency")
 
 
@@ -33,6 +35,14 @@ def _means(energy: Floats, block: int) -> Floats:
     """Of whole blocks of samples."""
     blocks = len(energy) // block
     return energy[: blocks * block].reshape(blocks, block, *energy.shape[1:]).mean(axis=1)
+
+
+def _bridged(stretch: Stretch) -> tuple[Floats, Ints]:
+    """The energies with each held through a short gap after it, and where they resume after each longer gap."""
+    steps = np.diff(stretch.offsets_s) / stretch.step_s
+    is_long = (steps - 1) * stretch.step_s > _BRIDGED_S
+    repeats = np.append(np.where((steps > 1.75) & ~is_long, np.rint(steps), 1), 1).astype(int)
+    return np.repeat(stretch.a_energy, repeats), repeats.cumsum()[:-1][is_long]
 
 
 class Epoch:
@@ -62,25 +72,33 @@ class Epoch:
         self.values |= {name: float(value[0]) for name, value in values.items()}
 
     def _add_history(self, stretch: Stretch, window_db: float) -> None:
-        second_energy = _means(stretch.a_energy, self._per_second)
+        samples, resumes = _bridged(stretch)
+        second_energy = _means(samples, self._per_second)
         seconds = len(second_energy)
-        a_energy = _means(stretch.a_energy[: seconds * self._per_second], self._block)[np.newaxis]
+        a_energy = _means(samples[: seconds * self._per_second], self._block)[np.newaxis]
         values = level_indicators(a_energy, self._block / self._per_second, window_db, seconds)
         del values["laeq"]  # it lacks a last, broken second
         ascending = np.sort(a_energy, axis=1)
         shares = {"lamax": 0, "la01": 1, "la95": 95, "la99": 99, "lamin": 100}
         values |= {name: to_db(exceeded(ascending, share)) for name, share in shares.items()}
         limits_db = {f"en_la50_{rise}": values["la50"] + rise for rise in EMERGENCES_DB} | {"en_la10": values["la10"]}
+        limits_db |= {f"en{threshold}": np.array([float(threshold)]) for threshold in EVENT_THRESHOLDS_DB}
+        run = np.searchsorted(np.unique(resumes // self._per_second), np.arange(seconds), side="right")
+        place = np.arange(seconds) - np.searchsorted(run, run)
+        runs = np.zeros((run[-1] + 1, place.max() + 1))
+        runs[run, place] = second_energy
+        watched_s = np.count_nonzero((run == 0) | (place >= EVENT_GAP_S))  # a rise just after a gap cannot be seen
         for name, limit_db in limits_db.items():
-            values[name] = count_events(second_energy[np.newaxis], limit_db) * HOUR_S / seconds
-        follows = np.diff(stretch.offsets_s[:: self._per_second][:seconds]) < 1.5
+            events = count_events(runs, np.repeat(limit_db, len(runs))).sum(keepdims=True)
+            values[name] = events * HOUR_S / max(1, watched_s)
+        follows = np.diff(run) == 0
         if follows.any():
             rises_db = np.sort(np.diff(to_db(second_energy))[follows])[np.newaxis]
             values |= {f"dla{share:02}": exceeded(rises_db, share) for share in RISE_PERCENTS}
         if seconds < LEAST_FOR_SLEEP_S:
             values = {name: value for name, value in values.items() if name[4:] not in AGE_GROUPS}
             self.reasons.append(f"PSD needs {LEAST_FOR_SLEEP_S} s of the epoch.")
-        if seconds < LEAST_FOR_RATES_S:
+        if watched_s < LEAST_FOR_RATES_S:
             values = {name: value for name, value in values.items() if not name.startswith(_RATES)}
             self.reasons.append(f"Events, times, rises and intermittency need {LEAST_FOR_RATES_S} s.")
         self._put(values)

@@ -15,7 +15,7 @@ from quietside.indicators.levels import to_db, to_energy
 from quietside.measure.alignment import aligned, find_lags_s
 from quietside.measure.columns import REASON, SECONDS, START
 from quietside.measure.seconds import Seconds
-from quietside.measure.spectrum import AUDIBLE, BANDS_HZ, GAINS, IS_OCTAVE
+from quietside.measure.spectrum import AUDIBLE, BANDS_HZ, GAINS, IS_OCTAVE, between
 from quietside.measure.summary import laid_out
 from quietside.measure.transmission import Events, attenuation_db, find_events
 
@@ -84,7 +84,8 @@ def _from_outdoor(outside: Floats, bands: pd.DataFrame) -> Floats:
     gains = to_energy(-bands_db.interpolate(limit_direction="both").to_numpy()) * _A_GAINS
     through = np.nansum(outside[:, 1:], axis=0) * gains
     beside_known = bands_db.rolling(3, center=True, min_periods=1).count() > 0
-    if not through[beside_known].sum() > 0.9 * through.sum():
+    reach_far_enough = bands.is_measured[1:][between(100, 3150)[AUDIBLE]].all()
+    if not (reach_far_enough and through[beside_known].sum() > 0.9 * through.sum()):
         return outside[:, 0] * to_energy(-whole_db)
     by_bands = np.nan_to_num(outside[:, 1:]) @ gains.astype(np.float32)
     return np.where(by_bands > 0, by_bands, outside[:, 0] * to_energy(-whole_db))
@@ -127,9 +128,12 @@ def find_insulation(outdoor: Seconds, indoor: Seconds) -> Findings:
     quarter_db, other_state = _states(find_events(outside[:, 0], indoor.energy[:, 0]), len(indoor.local_starts))
     bands = _band_table(outside, indoor.energy, ~other_state)
     if bands.attenuation_db.isna().all():
-        raise InputError("Too few outdoor events are heard above the room's own sound. Measure for longer, or by day.")
-    if bands.attenuation_db.median() < 0:
-        raise InputError("The second log is the louder one. Name the outdoor log first.")
+        raise InputError(
+            "No band's attenuation is clear within 1 dB. Too few outdoor events are heard above the room's own sound, "
+            "or the attenuation changes. Measure for longer, by day, or with the windows left as they are."
+        )
+    if bands.attenuation_db.median() < 1:
+        raise InputError("The second log is no quieter than the first. Name the outdoor log first.")
     split = _split(outside, indoor, bands, other_state)
     split = split.assign(
         lag_s=lags_s[QUARTER_HOUR_S // 2 :: QUARTER_HOUR_S][split.index].round(1),

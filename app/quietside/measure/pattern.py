@@ -41,7 +41,7 @@ _ACCURACY_COLUMNS = (
         for split, meaning in _SPLITS.items()
         for column in (
             Indicator(split, "share", f"{meaning}: how often the pattern is right."),
-            Indicator(f"{split}_baseline", "share", "The same for always naming the commonest pattern of the rest."),
+            Indicator(f"{split}_baseline", "share", "The same for always naming the commonest pattern."),
         )
     ),
 )
@@ -89,7 +89,7 @@ def _held_out(hours: SiteHours, truth: Ints, tests: list[Bools], *, by_day: bool
     for test in tests:
         rest, rows = (truth >= 0) & ~test, np.flatnonzero(test)
         chances = _chances(_train(hours, truth, rest), hours, rows, truth.max() + 1)
-        keys, baseline = hours.keys.iloc[rows], truth[rows] == np.bincount(truth[rest]).argmax()
+        keys, baseline = hours.keys.iloc[rows], truth[rows] == np.bincount(truth[truth >= 0]).argmax()
         right = chances.argmax(axis=1) == truth[rows]
         tried.append(pd.DataFrame({"measured": keys.start.dt.hour, "network": right, "baseline": baseline}))
         whole = pd.DataFrame(chances, keys.index).assign(truth=truth[rows], baseline=baseline)

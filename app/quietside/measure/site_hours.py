@@ -39,8 +39,12 @@ def _slots_of(step: int) -> int:
 def _hours(log: TableLog, timeline: Timeline, slots: int, *, on_the_clock: bool) -> tuple[pd.Series, Floats]:
     pieces = np.array_split(timeline.rows, len(timeline.rows) // _ROWS_AT_ONCE + 1)
     a_energy = pd.Series(np.concatenate([log.energies(rows).a_energy for rows in pieces]))
-    origin = 0 if on_the_clock or timeline.running[-1] - timeline.running[0] > 3 * HOUR else timeline.running[0]
-    slot = (timeline.running - origin + timeline.step // 4) // (HOUR // slots)
+    running = timeline.running
+    if not on_the_clock:  # a short visit is moved back to a whole hour
+        visits = pd.Series(running).groupby(np.cumsum(np.diff(running, prepend=running[0]) > HOUR + timeline.step))
+        first, last = (visits.transform(end).to_numpy() for end in ("first", "last"))
+        running = np.where(last - first <= 3 * HOUR, running - first % HOUR, running)
+    slot = (running + timeline.to_middle) // (HOUR // slots)
     by_slot = a_energy.groupby([slot // slots, slot % slots]).agg(["mean", "count"])
     filled = by_slot["count"].groupby(level=0).sum() * timeline.step >= _LEAST_FILLED * HOUR
     energy = by_slot["mean"].unstack().reindex(columns=range(slots))[filled]
@@ -66,4 +70,6 @@ def read_site_hours(
             wanted = (start.dt.year == year).to_numpy() | (year is None)
             keys.append(pd.DataFrame({"site": site, "start": start[wanted]}))
             energies.append(energy[wanted])
+    if year and not any(map(len, keys)):
+        raise InputError(f"The log has no whole hour in {year}.")
     return SiteHours(pd.concat(keys, ignore_index=True), np.concatenate(energies), list(timelines))

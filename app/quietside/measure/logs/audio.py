@@ -11,9 +11,9 @@ import soundfile
 from quietside.arrays import Floats
 from quietside.errors import InputError, LimitError
 from quietside.indicators.levels import to_db, to_energy
+from quietside.measure.logs.clock_changes import on_local_clock
 from quietside.measure.logs.filterbank import STEPS_PER_SECOND, Filterbank, first_sample
 from quietside.measure.logs.stretch import SECOND, FineSpectra, Reading, Stretch
-from quietside.measure.logs.timeline import on_local_clock
 from quietside.measure.soundscape import SNIPPET_S, fine_spectra
 from quietside.measure.spectrum import a_weighted
 from quietside.progress import Progress
@@ -101,7 +101,7 @@ def audio_stretches(
             0 if from_start else -(start % (length_s * SECOND) // step), steps, length_s * STEPS_PER_SECOND
         )
         running = start + firsts * step
-        local = on_local_clock(running, reading, never_changed=True) if reading.start else [None] * len(firsts)
+        local = on_local_clock(running, reading.timezone) if reading.start else [None] * len(firsts)
         for first, local_start, running_start in zip(firsts.tolist(), local, running.tolist(), strict=True):
             own = range(max(0, first), min(steps, first + length_s * STEPS_PER_SECOND))
             energy, fine = _epoch_energies(file, bank, own, reading)

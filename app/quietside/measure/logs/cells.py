@@ -16,6 +16,7 @@ import pyarrow.parquet
 
 from quietside.errors import InputError, LimitError
 from quietside.measure.logs.layout import Layout, find_layout
+from quietside.measure.logs.stretch import Reading
 from quietside.tables.columns import quoted
 from quietside.tables.header import is_number
 from quietside.tables.read_excel import filled_rows, visible_sheets
@@ -41,17 +42,17 @@ class Cells(NamedTuple):
 
 
 @contextmanager
-def open_cells(path: Path) -> Iterator[Cells]:
+def open_cells(path: Path, reading: Reading) -> Iterator[Cells]:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         with pyarrow.parquet.ParquetFile(path) as table:
-            layout = find_layout(table.schema_arrow.names) or _refuse([table.schema_arrow.names])
+            layout = find_layout(table.schema_arrow.names, reading) or _refuse([table.schema_arrow.names])
             yield Cells(layout, (batch.column for batch in table.iter_batches(_BATCH_CELLS // len(layout.header))))
     elif suffix in WORKBOOK_SUFFIXES:
-        yield _of_workbook(path)
+        yield _of_workbook(path, reading)
     elif suffix in (*TEXT_SUFFIXES, ".gz", ".log", ".dat"):
         with gzip.open(path) if suffix == ".gz" else path.open("rb") as file:
-            yield _of_text(file)
+            yield _of_text(file, reading)
     else:
         raise InputError("A log is a .csv, .tsv, .txt, .gz, .xlsx or .parquet file, or audio such as .wav or .flac.")
 
@@ -60,17 +61,18 @@ def _refuse(rows: Sequence[Sequence[str]]) -> Layout:
     fullest = max(rows, key=lambda row: sum(any(map(str.isalpha, cell)) for cell in row), default=[])
     raise InputError(
         "The log needs a header with a time (`time`, or `date` and `time`) and a level (`laeq`, or bands such as "
-        f"`1000 Hz`). Found: {quoted(cell.strip() for cell in fullest) or 'nothing'}."
+        "`1000 Hz`), or those that --time-column, --level-column and --site-column name. "
+        f"Found: {quoted(cell.strip() for cell in fullest) or 'nothing'}."
     )
 
 
-def _of_workbook(path: Path) -> Cells:
+def _of_workbook(path: Path, reading: Reading) -> Cells:
     """A meter's workbook also has sheets of summaries, so the longest log is taken."""
     first: list[list[str]] = []
     for sheet in sorted(visible_sheets(path).values(), key=lambda sheet: -sheet.height):
         rows = (list(map(str, row)) for row in filled_rows(sheet))
         top = list(islice(rows, _HEADER_WITHIN))
-        if found := _find_header(top):
+        if found := _find_header(top, reading):
             return Cells(found[1], _batches(chain(top[found[0] + 1 :], rows), top[found[0]]))
         first = first or top
     return Cells(_refuse(first), iter(()))
@@ -92,7 +94,7 @@ def _split(lines: Iterator[str] | list[str], delimiter: str) -> Rows:
     return csv.reader(mended, delimiter=delimiter, skipinitialspace=True)
 
 
-def _of_text(file: IO[bytes] | gzip.GzipFile) -> Cells:
+def _of_text(file: IO[bytes] | gzip.GzipFile, reading: Reading) -> Cells:
     lines = _lines(file)
     top = list(islice(lines, _HEADER_WITHIN))
     samples = [list(_split(top, delimiter)) for delimiter in _DELIMITERS]
@@ -100,7 +102,7 @@ def _of_text(file: IO[bytes] | gzip.GzipFile) -> Cells:
     if is_xl2 and "Reporting" in top[0]:
         raise InputError("This is an XL2 report, which has no level history. Use the file that ends in _Log.txt.")
     for delimiter, sample in zip(_DELIMITERS, samples, strict=True):
-        if found := _find_header(sample, is_xl2=is_xl2):
+        if found := _find_header(sample, reading, is_xl2=is_xl2):
             position, layout = found
             if delimiter == " " and not set(_DELIMITERS.strip(" ")).isdisjoint(top[position]):
                 continue
@@ -109,13 +111,13 @@ def _of_text(file: IO[bytes] | gzip.GzipFile) -> Cells:
     return Cells(_refuse([row for sample in samples[:-1] for row in sample]), iter(()))
 
 
-def _find_header(rows: Sequence[list[str]], *, is_xl2: bool = False) -> tuple[int, Layout] | None:
+def _find_header(rows: Sequence[list[str]], reading: Reading, *, is_xl2: bool = False) -> tuple[int, Layout] | None:
     """The last header before the first levels: a block of settings or totals may stand above it."""
     found = None
     for position, row in enumerate(rows):
-        if layout := find_layout(_with_xl2_quantities(row, rows[position - 1]) if is_xl2 else row):
+        if layout := find_layout(_with_xl2_quantities(row, rows[position - 1]) if is_xl2 else row, reading):
             if is_xl2:
-                return position, layout._replace(stamps_end=True)
+                return position, layout._replace(edge="end")
             found = found if found and found[1].header == layout.header else (position, layout)
         elif found and position > found[0] + 5:
             break

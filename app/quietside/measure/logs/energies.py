@@ -9,6 +9,7 @@ from quietside.arrays import Bools, Floats
 from quietside.errors import InputError
 from quietside.indicators.levels import to_db, to_energy
 from quietside.measure.logs.layout import Layout
+from quietside.measure.logs.level_columns import Broadband
 from quietside.measure.logs.stretch import Reading
 from quietside.measure.spectrum import BANDS_HZ, FOR_LAEQ, GAINS, Weighting, a_weighted, between
 
@@ -43,9 +44,8 @@ class Converter:
         if column is None:
             return None
         level_db = levels_db[:, column].astype(float) + self.offset_db
-        is_level = (
-            (level_db > -20.0) & (level_db < _LOUDEST_DB) & (levels_db[:, column] != 0)
-        )  # meters write 0 for none
+        # Meters write 0, -1 or -999 for none.
+        is_level = (level_db > 0.0) & (level_db < _LOUDEST_DB) & (levels_db[:, column] != 0)
         return to_energy(np.where(is_level, level_db, np.nan))
 
     def bands(self, levels_db: Floats) -> Floats | None:
@@ -81,33 +81,45 @@ def make_converter(layout: Layout, sample_db: Floats, reading: Reading) -> Conve
     """`sample_db` is rows from all over the log, by which what the header leaves open is settled."""
     column_of = {position: column for column, position in enumerate(layout.levels)}
     filled = (np.isfinite(sample_db) & (sample_db != 0) & (np.abs(sample_db) < 999)).any(axis=0)
-    broadband = {name: column_of[at] for name, at in layout.broadband.items() if filled[column_of[at]]}
-    bands = {band: column_of[at] for band, at in layout.bands.items()}
-    kept = [band for band, column in bands.items() if filled[column]]
-    bands = {band: column for band, column in bands.items() if kept and kept[0] <= band <= kept[-1]}
+    broadband = [one for one in layout.broadband if filled[column_of[one.position]]]
+    bands = {band: column_of[at] for band, at in layout.bands.items() if filled[column_of[at]]}
     if bands and (np.diff(list(bands)) != (3 if layout.is_octaves else 1)).any():
         if not broadband:
             raise InputError("The bands are neither a run of third octaves nor of octaves, and there is no LAeq.")
         reading.note("The bands are neither a run of third octaves nor of octaves, so they are not used.")
         bands = {}
-    if None in broadband and "A" not in broadband and not _give_laeq(bands):
-        if reading.weighting is None:
-            name = layout.header[layout.broadband[None]].strip()
-            raise InputError(f"'{name}' does not say how it is weighted. If it is in dB(A), pass --weighting A.")
-        broadband[reading.weighting] = broadband[None]
-    if "A" not in broadband and not _give_laeq(bands):
-        raise InputError("The log has no A-weighted level, and no bands from 63 Hz to 8 kHz to sum one from.")
-    converter = Converter(reading.offset_db, broadband.get("A"), broadband.get("Z"), bands, layout.is_octaves)
-    _check_calibration(sample_db[:, [broadband["A"]] if "A" in broadband else list(bands.values())], reading)
+    a_level = _a_level(layout, broadband, reading, has_bands=_give_laeq(bands))
+    a_column = None if a_level is None else column_of[a_level.position]
+    z_column = next((column_of[one.position] for one in broadband if one.weighting == "Z" and one.is_mean), None)
+    converter = Converter(reading.offset_db, a_column, z_column, bands, layout.is_octaves)
+    _check_calibration(sample_db[:, list(bands.values()) if a_column is None else [a_column]], reading)
     if not bands:
         return converter
-    weighting = layout.band_weighting or reading.weighting or _infer_weighting(converter, sample_db, reading)
+    # The option is the broadband level's if that needed it, and then only settles bands that are in doubt.
+    given = None if a_level and a_level.weighting is None else reading.weighting
+    weighting = layout.band_weighting or given or _infer_weighting(converter, sample_db, reading)
     converter = replace(converter, band_weighting=weighting)
-    if abs(excess_db := _excess_of_bands_db(converter, sample_db)) > _DISAGREEMENT_DB:
+    if _give_laeq(bands) and abs(excess_db := _excess_of_bands_db(converter, sample_db)) > _DISAGREEMENT_DB:
         reading.note(
             f"The bands add up to {excess_db:+.1f} dB from the logged LAeq. Levels follow LAeq; doubt the spectrum."
         )
     return converter
+
+
+def _a_level(layout: Layout, broadband: list[Broadband], reading: Reading, *, has_bands: bool) -> Broadband | None:
+    """A mean goes before the sum of the bands, which is None, and that before a sample such as LAF."""
+    weighted = [one for one in broadband if (one.weighting or reading.weighting) == "A"]
+    if means := sorted((one for one in weighted if one.is_mean), key=lambda one: one.weighting is None):
+        return means[0]
+    if has_bands:
+        return None
+    unsaid = [one for one in broadband if not (one.weighting or reading.weighting) and (one.is_mean or not weighted)]
+    if unsaid:
+        name = layout.name(unsaid[0].position)
+        raise InputError(f"'{name}' does not say how it is weighted. If it is in dB(A), pass --weighting A.")
+    if not weighted:
+        raise InputError("The log has no A-weighted level, and no bands from 63 Hz to 8 kHz to sum one from.")
+    return weighted[0]
 
 
 def _give_laeq(bands: dict[int, int]) -> bool:
@@ -127,7 +139,7 @@ def _check_calibration(sample_db: Floats, reading: Reading) -> None:
 def _excess_of_bands_db(converter: Converter, sample_db: Floats) -> float:
     """The median of the bands' A-weighted sum over the log's own level; 0 if that cannot be told."""
     energies = converter.convert(sample_db)
-    if energies.band_energy is None or not _give_laeq(converter.band_columns):
+    if energies.band_energy is None:
         return 0.0
     excess_db = to_db(converter.a_from_bands(energies.band_energy) / energies.a_energy)
     return float(np.nanmedian(excess_db)) if np.isfinite(excess_db).any() else 0.0
@@ -136,17 +148,20 @@ def _excess_of_bands_db(converter: Converter, sample_db: Floats) -> float:
 def _infer_weighting(converter: Converter, sample_db: Floats, reading: Reading) -> Weighting:
     """Bands that name no weighting are unweighted, unless the log's own LAeq or their shape says otherwise."""
     as_z, as_a = (abs(_excess_of_bands_db(replace(converter, band_weighting=one), sample_db)) for one in _RIVALS)
-    if as_z < as_a - 0.5:
+    is_whole = _give_laeq(converter.band_columns)
+    if is_whole and as_z < as_a - 0.5:
         return "Z"
     looks_weighted = _is_weak_at_the_low_end(converter, sample_db)
-    if converter.a_column is not None and as_a < min(0.3, as_z - (0 if looks_weighted else 0.5)):
+    if converter.a_column is not None and as_a < min(
+        0.3, as_z - (0 if looks_weighted else 0.5 if is_whole else np.inf)
+    ):
         reading.note("The bands add up to the logged LAeq as they are, so they are taken to be A-weighted.")
         return "A"
-    if looks_weighted:
+    if looks_weighted and reading.weighting is None:
         raise InputError(
             "The bands name no weighting, and are so weak at the low end that it may be A. Pass --weighting A or Z."
         )
-    return "Z"
+    return reading.weighting if looks_weighted and reading.weighting else "Z"
 
 
 def _is_weak_at_the_low_end(converter: Converter, sample_db: Floats) -> bool:
@@ -158,4 +173,6 @@ def _is_weak_at_the_low_end(converter: Converter, sample_db: Floats) -> bool:
         return float(to_db(np.median(energy[energy > 1.0]))) if (energy > 1.0).any() else np.nan
 
     middle_db = usual_db(between(400, 2000))
+    if BANDS_HZ[min(converter.band_columns)] > 80:
+        return middle_db - usual_db(between(100, 125)) > 10
     return middle_db - usual_db(between(25, 40)) > 20 or middle_db - usual_db(between(50, 80)) > 12

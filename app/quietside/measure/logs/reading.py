@@ -15,6 +15,8 @@ from quietside.measure.logs.table import TableLog, open_table
 from quietside.measure.logs.timeline import Timeline
 from quietside.progress import Progress, silent
 
+_FINE_STEP = 300 * SECOND
+
 
 def read_stretches(
     path: Path, reading: Reading, epoch_s: int | None = None, progress: Progress = silent
@@ -59,7 +61,15 @@ def _cut(log: TableLog, site: str | None, timeline: Timeline, epoch_s: int | Non
         raise InputError(f"The epoch must be a whole number of the log's steps of {step_s:g} s.")
     length_s = epoch_s or (QUARTER_HOUR_S if step_s < 1 or QUARTER_HOUR_S % step_s == 0 or step_s < 90 else HOUR_S)
     origin = int(timeline.running[0]) if epoch_s else 0
-    epochs = (timeline.running + (timeline.step // 4 - origin)) // (length_s * SECOND)  # stamps may be a little early
+    epochs = (timeline.running + (timeline.to_middle - origin)) // (length_s * SECOND)
+    if (
+        not epoch_s
+        and timeline.step > _FINE_STEP
+        and (timeline.running[0] + _FINE_STEP // 2) % timeline.step > _FINE_STEP
+    ):
+        log.reading.note(
+            "The rows straddle the clock's hours. Each counts in the hour of its middle, which blurs Lnight."
+        )
     firsts = np.flatnonzero(np.diff(epochs, prepend=epochs[0] - 1))
     for first, end in zip(firsts, [*firsts[1:], len(epochs)], strict=True):
         energies = log.energies(timeline.rows[first:end])

@@ -1,27 +1,31 @@
 """Time stamps as meters, spreadsheets and databases write them."""
 
 import re
-from datetime import date, datetime
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from dateutil import parser  # type: ignore[import-untyped]
 
-from quietside.arrays import Bools, Ints
+from quietside.arrays import Bools, Floats, Ints
 from quietside.errors import InputError
-from quietside.measure.logs.stretch import DAY, SECOND, Reading
+from quietside.measure.logs.dates import EXCEL_DAYS_TO_1970, days_since_1970
+from quietside.measure.logs.stretch import DAY, HOUR, SECOND, Reading
 
+_DATE = r"\d{8}|[3-7]\d{4}|\d+[-/.]\d+[-/.]\d+|(?:\pL+,? )?(?:\d+\.?[- ]\pL+\.?[- ]|\pL+\.? \d+,? )\d+"
 _TIME = r"(?P<h>\d\d?)[:.](?P<m>\d\d)(?:[:.](?P<s>\d\d(?:[.,:]\d+)?))?"
+_OFFSET = r"(?:UTC|GMT)? ?[+-]\d\d?(?::?\d\d)?|Z|UTC|GMT"
 _STAMP = (
-    r"^'?(?P<date>\d{8}|[3-7]\d{4}|\d+[-/.]\d+[-/.]\d+|(?:\pL+,? )?(?:\d+[- ]\pL+\.?[- ]|\pL+\.? \d+,? )\d+)"
-    rf"(?: 00:00:00 )?(?:[T ,_]*{_TIME})? *(?P<half>[AaPp])?\.?(?:[Mm]\.?)? *(?P<zone>Z|UTC|GMT|[+-]\d\d:?(?:\d\d)?)?$"
+    rf"^'?(?P<date>{_DATE})(?: 00:00:00 )?(?:[T ,_]*{_TIME})? *(?:(?P<half>[AaPp])\.?[Mm]\.?)? *"
+    rf"(?:(?P<zone>{_OFFSET})|[A-Z]{{3,4}})?$"
 )
-_NUMBER = r"^\d+([.,]\d*)?$"
-_EPOCH = date(1970, 1, 1)
-_EXCEL_EPOCH_DAYS = 25569
+_COMPACT = r"^(20\d\d[01]\d[0-3]\d)([0-2]\d)(\d\d)?(\d\d)?$"
+_UNITS = {
+    "ms|msec|milliseconds": SECOND // 1000,
+    "t|s|sec|seconds?": SECOND,
+    "min|minutes": 60 * SECOND,
+    "h|hours": HOUR,
+}
 _NO_ZONE = np.iinfo(np.int16).min
 
 
@@ -30,36 +34,59 @@ class Times(NamedTuple):
 
     clock: Ints
     zone_minutes: Ints | None
-    """Ahead of UTC, if the stamps say."""
+    """Ahead of UTC, if that is known."""
     has_dates: bool
 
 
-def _numbers(text: pa.Array) -> np.ndarray:
+def _numbers(text: pa.Array) -> Floats:
     digits = pc.replace_substring_regex(text, "[,:]", ".")
     return pc.cast(pc.if_else(pc.equal(digits, ""), "0", digits), pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _zone_minutes(zone: str) -> int:
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
-    return (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if zone[0] == "-" else 1) if zone else _NO_ZONE
+    if not (offset := re.search(r"([+-])(\d\d?):?(\d\d)?", zone)):
+        return 0 if zone else _NO_ZONE
+    return int(f"{offset[1]}1") * (int(offset[2]) * 60 + int(offset[3] or 0))
 
 
-def text_of(columns: list[pa.Array]) -> pa.Array:
-    """Of a stamp, or a date and a time. Parquet's own stamps stay as they are."""
-    if len(columns) == 1 and pa.types.is_timestamp(columns[0].type):
+def _as_text(cells: pa.Array) -> pa.Array:
+    return pc.fill_null(cells.cast(pa.string()), "")
+
+
+def _mostly(cells: pa.Array, pattern: str) -> bool:
+    return (pc.mean(pc.match_substring_regex(cells[:50], pattern)).as_py() or 0) > 0.5
+
+
+def text_of(columns: list[pa.Array], zones: pa.Array | None) -> pa.Array:
+    """Of a stamp, or a date and a time, either of which may be a whole stamp. Parquet's own stamps stay as they are."""
+    if len(columns) == 1 and pa.types.is_timestamp(columns[0].type) and zones is None:
         return columns[0]
-    text = pc.binary_join_element_wise(*(pc.fill_null(column.cast(pa.string()), "") for column in columns), " ")
-    return pc.utf8_trim_whitespace(pc.replace_substring(text, "\u202f", " "))
+    parts = list(map(_as_text, columns))
+    if len(parts) == 2 and _mostly(parts[1], rf"^(?:{_DATE})[T ,_]+\d"):
+        parts = parts[1:]
+    elif len(parts) == 2 and not _mostly(parts[1], r"\d[:.]\d\d"):
+        has_times = pc.any(pc.match_substring_regex(parts[0], r"[1-9]\d?:\d\d|:0?[1-9]")).as_py()
+        parts = parts[:1] if has_times else [parts[0], pc.replace_substring_regex(parts[1], r"^(\d\d?)$", r"\1:00")]
+    if zones is not None:
+        parts.append(pc.if_else(pc.match_substring_regex(_as_text(zones), f"^(?:{_OFFSET})$"), _as_text(zones), ""))
+    text = pc.utf8_trim_whitespace(pc.replace_substring(pc.binary_join_element_wise(*parts, " "), "\u202f", " "))
+    if _mostly(text, _COMPACT):
+        return pc.replace_substring_regex(
+            pc.replace_substring_regex(pc.utf8_rpad(text, 14, "0"), "^0+$", ""), _COMPACT, r"\1 \2:\3:\4"
+        )
+    return text
 
 
 def is_stamped(stamps: pa.Array) -> Bools:
-    """Headers, units and totals have no digit where the time stands."""
-    filled = stamps.is_valid() if pa.types.is_timestamp(stamps.type) else pc.match_substring_regex(stamps, r"\d")
-    return filled.to_numpy(zero_copy_only=False)
+    """As headers, units and totals are not."""
+    if pa.types.is_timestamp(stamps.type):
+        return stamps.is_valid().to_numpy(zero_copy_only=False)
+    is_total = pc.match_substring_regex(stamps, r"(?i)^\W*(total|overall|average|mean|sum|gesamt)")
+    return pc.and_not(pc.match_substring_regex(stamps, r"\d"), is_total).to_numpy(zero_copy_only=False)
 
 
 class StampReader:
-    """Takes batches. The order of day and month is settled at the end, from all the dates."""
+    """Takes batches. The order of day and month is settled at the end."""
 
     def __init__(self, header: str, reading: Reading) -> None:
         self._header, self._reading = header, reading
@@ -67,7 +94,8 @@ class StampReader:
         self._date_codes: list[Ints] = []
         self._clock: list[Ints] = []
         self._zones: list[Ints] = []
-        self._are_numbers: bool | None = None
+        self._unit: int | None = None
+        self._is_unix = False
 
     def add(self, stamps: pa.Array) -> None:
         if not len(stamps):
@@ -79,28 +107,38 @@ class StampReader:
             zones = (clock - instants) // (60 * SECOND) if stamps.type.tz else np.full(len(clock), _NO_ZONE)
             self._clock.append(clock)
             self._zones.append(zones.astype(np.int16))
-            return
-        if self._are_numbers is None:
-            self._are_numbers = re.match(_NUMBER, stamps[0].as_py()) is not None
-        (self._add_numbers if self._are_numbers else self._add_text)(stamps)
+        elif self._unit or (not self._clock and _mostly(stamps, r"^\d+([.,]\d*)?$")):
+            self._add_numbers(stamps)
+        else:
+            self._add_text(stamps)
 
     def _check(self, stamps: pa.Array, readable: pa.Array) -> None:
         if (first := pc.index(readable, False).as_py()) >= 0:
             raise InputError(
                 f"The time '{stamps[first].as_py()[:40]}' cannot be read. Write a date and a time of day, like "
-                "2024-03-31 14:05:09.125."
+                "2024-03-31 14:05:09.125, or name another column with --time-column."
             )
 
+    def _unit_of(self, values: Floats) -> int:
+        """Unix time in seconds or milliseconds, time since the start, or a spreadsheet's days."""
+        if values[0] > 5e8:
+            self._is_unix = True
+            return SECOND // 1000 if values[0] > 1e11 else SECOND
+        for names, unit in _UNITS.items():
+            if re.search(rf"(?i)(?<![a-z])(?:{names})(?![a-z])", self._header):
+                return unit
+        if 30_000 < values[0] < 80_000 and (values % 1).any():
+            return DAY
+        if values[0] > 1 or np.median(np.abs(np.diff(values[:50], append=values[0]))) > 1:
+            raise InputError(f"'{self._header}' holds bare numbers. If they are elapsed seconds, name it `seconds`.")
+        return SECOND
+
     def _add_numbers(self, stamps: pa.Array) -> None:
-        """Unix time in seconds or milliseconds, a spreadsheet's days, or seconds since the start."""
         self._check(stamps, pc.match_substring_regex(stamps, r"^\d{1,13}([.,]\d*)?$"))
         values = _numbers(stamps)
-        if not self._clock:
-            is_days = 30_000 < values[0] < 80_000 and not re.search(r"(?i)sec|elapsed|\bs\b|_s$", self._header)
-            self._unit = DAY if is_days else SECOND / 1000 if values[0] > 1e11 else SECOND
-            self._is_unix = values[0] > 5e8
-        days = _EXCEL_EPOCH_DAYS if self._unit == DAY else 0
-        self._clock.append(np.round((values - days) * self._unit, -3).astype(np.int64))
+        self._unit = self._unit or self._unit_of(values)
+        days = EXCEL_DAYS_TO_1970 if self._unit == DAY else 0
+        self._clock.append(np.round(np.minimum((values - days) * self._unit, 2**62), -3).astype(np.int64))
         self._zones.append(np.full(len(values), 0 if self._is_unix else _NO_ZONE, np.int16))
 
     def _add_text(self, stamps: pa.Array) -> None:
@@ -117,48 +155,23 @@ class StampReader:
         minutes = list(map(_zone_minutes, zones.dictionary.to_pylist()))
         self._zones.append(np.array(minutes, np.int16)[zones.indices.to_numpy()])
 
+    def _stated_zone_minutes(self) -> int | None:
+        if self._reading.utc_offset_h is not None:
+            return round(60 * self._reading.utc_offset_h)
+        said = re.search(r"(?i)(?:utc|gmt)(?: ?[+-][\d:]+)?", self._header)
+        return _zone_minutes(said[0]) if said else None
+
     def finish(self) -> Times:
         clock, zones = np.concatenate(self._clock), np.concatenate(self._zones)
         self._clock.clear()
         if self._dates:
-            clock += (_days_since_1970(list(self._dates), self._reading) * DAY)[np.concatenate(self._date_codes)]
-        has_dates = not self._are_numbers or self._is_unix or self._unit == DAY
-        if has_dates and not (clock.min() >= 0 and clock.max() < 200 * 365 * DAY):
+            clock += (days_since_1970(list(self._dates), self._reading.dates) * DAY)[np.concatenate(self._date_codes)]
+        has_dates = self._unit in (None, DAY) or self._is_unix
+        if not (clock.min() >= 0 and clock.max() < 130 * 365 * DAY):
             raise InputError("The log has times before 1970 or in the far future. Correct or remove those rows.")
         if (zones == _NO_ZONE).all():
-            in_utc = self._reading.utc or re.search("(?i)utc|gmt", self._header)
-            return Times(clock, np.zeros_like(zones) if in_utc and has_dates else None, has_dates)
+            minutes = self._stated_zone_minutes() if has_dates else None
+            return Times(clock, None if minutes is None else np.full_like(zones, minutes), has_dates)
         if (zones == _NO_ZONE).any():
             raise InputError("Some times state their offset from UTC and others do not. Write them all alike.")
         return Times(clock, zones, has_dates)
-
-
-def _days(texts: list[str], *, day_first: bool) -> Ints | None:
-    """None if a date does not fit this order."""
-    days = []
-    for text in texts:
-        if len(text) == 5 and text.isdigit():
-            days.append(int(text) - _EXCEL_EPOCH_DAYS)
-            continue
-        year_first = re.match(r"\d{4}", text) is not None
-        try:
-            day = parser.parse(text, default=datetime(1970, 1, 1), dayfirst=day_first and not year_first)
-        except (ValueError, OverflowError):
-            raise InputError(f"The date '{text[:40]}' cannot be read. Write it like 2024-03-31.") from None
-        numbers = re.fullmatch(r"(\d\d?)\D\d\d?\D\d+", text)
-        if numbers and int(numbers[1]) != (day.day if day_first else day.month):
-            return None
-        days.append((day.date() - _EPOCH).days)
-    return np.array(days, np.int64)
-
-
-def _days_since_1970(texts: list[str], reading: Reading) -> Ints:
-    orders = [reading.dates == "dmy"] if reading.dates else [True] if "." in texts[0] else [True, False]
-    readings = [days for day_first in orders if (days := _days(texts, day_first=day_first)) is not None]
-    if not readings:
-        raise InputError(f"The dates from '{texts[0]}' on do not keep one order of day and month, or not that given.")
-    if len(readings) == 2 and (readings[0] != readings[1]).any():
-        readings = [days for days in readings if (pd.Series(np.unique(days)).diff() == 1).any()]
-        if len(readings) != 1:
-            raise InputError(f"In '{texts[0]}' either number could be the day. Pass --dates dmy or --dates mdy.")
-    return readings[0]

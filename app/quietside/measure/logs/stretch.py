@@ -1,9 +1,11 @@
 """What every kind of log is turned into."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from quietside.arrays import Floats
@@ -21,11 +23,14 @@ class Reading:
     """What a file may not say about itself."""
 
     timezone: str | None = None
-    utc: bool = False
-    dates: Literal["dmy", "mdy"] | None = None
+    utc_offset_h: float | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
     stamps: Literal["start", "end"] | None = None
     start: datetime | None = None
     weighting: Weighting | None = None
+    time_column: str | None = None
+    level_column: str | None = None
+    site_column: str | None = None
     offset_db: float = 0.0
     full_scale_db: float | None = None
     channel: int | None = None
@@ -38,10 +43,19 @@ class Reading:
             ZoneInfo("UTC" if self.timezone is None else self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise InputError("The time zone is not known. Name it like Europe/Brussels.") from None
-        if self.start and self.start.tzinfo:
-            raise InputError("Give the start on the local clock, without Z or an offset.")
+        if self.start and (self.start.tzinfo or not 1971 <= self.start.year < 2100):
+            raise InputError("Give the start on the local clock, without Z or an offset, in a year from 1971 to 2099.")
+        if not abs(self.utc_offset_h or 0) <= 14:
+            raise InputError("The offset from UTC is at most 14 hours.")
         if not (abs(self.offset_db) <= 200 and 0 <= (self.full_scale_db or 0) <= 200):
             raise InputError("The offset and the full scale are at most 200 dB.")
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
+        """From those of a command or a form, which name no units. Other options are ignored."""
+        given = {one.name: options.get(re.sub("_(db|h)$", "", one.name)) for one in fields(cls)}
+        known: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        return cls(**known)
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:

@@ -20,6 +20,7 @@ from quietside.measure.logs.stamps import StampReader, Times, is_stamped, text_o
 from quietside.measure.logs.stretch import Reading
 from quietside.measure.logs.timeline import Timeline, make_timeline
 from quietside.progress import Progress, silent
+from quietside.tables.columns import header_key, quoted
 from quietside.tables.numbers import parse_numbers
 from quietside.tables.reading import as_input_error
 
@@ -27,7 +28,7 @@ MAX_ROWS = 25_000_000
 
 _SAMPLE_ROWS = 2000
 _ROWS_AT_ONCE = 100_000
-_UNSET = pa.array(["", "0", "0.0", "no", "false", "-", "--", "---", "na"])
+_SET = r"(?i)^(1(\.0)?|y|yes|j|ja|oui|si|true|x|\*+|!|pause.*|invalid|over.*|ovl.*)$"
 
 
 def _levels_db(cells: pa.Array, name: str) -> Floats:
@@ -47,11 +48,14 @@ def _levels_db(cells: pa.Array, name: str) -> Floats:
     return values
 
 
+def _text(cells: pa.Array) -> pa.Array:
+    return pc.fill_null(cells.cast(pa.string()), "")
+
+
 def _marked(batch: Batch, positions: list[int], rows: int) -> Bools:
     marked = np.zeros(rows, bool)
     for position in positions:
-        text = pc.utf8_lower(pc.fill_null(batch(position).cast(pa.string()), ""))
-        marked |= ~pc.is_in(text, _UNSET).to_numpy(zero_copy_only=False)
+        marked |= pc.match_substring_regex(_text(batch(position)), _SET).to_numpy(zero_copy_only=False)
     return marked
 
 
@@ -59,7 +63,7 @@ class TableLog:
     """Made by `open_table`."""
 
     def __init__(self, cells: Cells, scratch: IO[bytes], reading: Reading, progress: Progress) -> None:
-        self._layout, self._scratch, self._reading = cells.layout, scratch, reading
+        self._layout, self._scratch, self.reading = cells.layout, scratch, reading
         self._stamps = StampReader(" ".join(self._layout.header[at] for at in self._layout.stamp), reading)
         self._site_names: dict[str, int] = {}
         self._sites: list[Ints] = []
@@ -73,6 +77,10 @@ class TableLog:
         sample = np.unique(np.linspace(0, self.rows - 1, _SAMPLE_ROWS).astype(int))
         self._converter = make_converter(self._layout, self._read(sample), reading)
         self.from_octaves = self._converter.is_octaves
+        used = {"Time": self._layout.stamp, "Sites": [] if self._layout.site is None else [self._layout.site]}
+        used["Level"] = [] if self._converter.a_column is None else [self._layout.levels[self._converter.a_column]]
+        said = [f"{role}: {quoted(map(self._layout.name, columns))}." for role, columns in used.items() if columns]
+        reading.note(" ".join(said) + ("" if used["Level"] else " Level: the sum of the bands."))
         if self._unusable:
             reading.note(f"Rows that are paused or invalid, or have no time, are left out: {self._unusable:,}.")
         if self._overloaded:
@@ -80,7 +88,9 @@ class TableLog:
 
     def _add(self, batch: Batch) -> None:
         layout = self._layout
-        stamps = text_of([batch(position) for position in layout.stamp])
+        stamps = text_of(
+            [batch(position) for position in layout.stamp], None if layout.zone is None else batch(layout.zone)
+        )
         levels_db = np.column_stack(
             [_levels_db(batch(position), layout.header[position]) for position in layout.levels]
         )
@@ -89,6 +99,8 @@ class TableLog:
         usable = stamped & has_level & ~_marked(batch, layout.faults, len(stamps))
         self._unusable += int(np.sum(~usable & has_level))
         self._overloaded += int(np.sum(usable & _marked(batch, layout.overload, len(stamps))))
+        if not self.rows and layout.site is None and self.reading.site_column is None:
+            self._check_one_site(batch, stamps.filter(usable), usable)
         self.rows += int(usable.sum())
         if self.rows > MAX_ROWS:
             raise LimitError(f"The log has more than {MAX_ROWS:,} rows. Split it, and pass the parts with --site.")
@@ -99,9 +111,26 @@ class TableLog:
             (levels_db.view(np.uint32) * np.arange(1, 2 * len(layout.levels), 2)).sum(axis=1, dtype=np.uint32)
         )
         if layout.site is not None:
-            names = pc.fill_null(batch(layout.site).cast(pa.string()), "").filter(usable).dictionary_encode()
+            names = _text(batch(layout.site)).filter(usable).dictionary_encode()
             codes = [self._site_names.setdefault(name, len(self._site_names)) for name in names.dictionary.to_pylist()]
             self._sites.append(np.array(codes, np.int32)[names.indices.to_numpy()])
+
+    def _check_one_site(self, batch: Batch, stamps: pa.Array, usable: Bools) -> None:
+        """A column of a few values may name sites if it is an id, or if it tells apart the rows of one time."""
+        layout, times = self._layout, stamps.to_pandas()
+        for position in sorted(set(range(len(layout.header))) - {*layout.stamp, *layout.levels}):
+            if (is_id := header_key(layout.header[position]) == "id") or not times.is_unique:
+                cells = _text(batch(position)).filter(usable).to_pandas()
+                tells_apart = (
+                    not pd.MultiIndex.from_arrays([times, cells]).has_duplicates and times.duplicated().mean() > 0.3
+                )
+                if 1 < cells.nunique() <= len(cells) / 5 and (
+                    is_id or (tells_apart and cells.nunique() <= times.value_counts().max())
+                ):
+                    raise InputError(
+                        f"'{layout.name(position)}' may name different microphones. If so, pass it as --site-column. "
+                        "If not, pass --site-column none."
+                    )
 
     def _check_later_headers(self, batch: Batch, stamps: pa.Array, unstamped: Bools) -> None:
         """Exports that were joined end to end must have the same columns."""
@@ -109,7 +138,7 @@ class TableLog:
             return
         columns = [batch(at).filter(unstamped).cast(pa.string()).to_pylist() for at in range(len(self._layout.header))]
         for row in set(zip(*columns, strict=True)):
-            other = find_layout([cell or "" for cell in row])
+            other = find_layout([cell or "" for cell in row], self.reading)
             if other and (other.stamp, other.broadband, other.bands) != (
                 self._layout.stamp,
                 self._layout.broadband,
@@ -136,10 +165,10 @@ class TableLog:
     def timelines(self) -> Iterator[tuple[str | None, Timeline]]:
         """Of each site, once. A log without a column of sites has one, which is None."""
         times, fingerprints = self._stamps.finish(), np.concatenate(self._fingerprints)
-        stamps_end = self._reading.stamps == "end" if self._reading.stamps else self._layout.stamps_end
+        stamps_end = (self._layout.edge or self.reading.stamps) == "end"
         if list(self._site_names) in ([], [""]):
             rows = np.arange(self.rows, dtype=np.int32)
-            yield None, make_timeline(rows, times, fingerprints, self._reading, stamps_end=stamps_end)
+            yield None, make_timeline(rows, times, fingerprints, self.reading, stamps_end=stamps_end)
             return
         if "" in self._site_names:
             raise InputError(f"Some rows have no '{self._layout.header[self._layout.site or 0]}'. Fill it in for all.")
@@ -147,12 +176,12 @@ class TableLog:
         for name, code in self._site_names.items():
             rows = rows_of[code]
             if len(rows) == 1 and 2 * len(rows_of) < self.rows:
-                self._reading.note("Sites with a single row are left out.")
+                self.reading.note("Sites with a single row are left out.")
                 continue
             zones = None if times.zone_minutes is None else times.zone_minutes[rows]
             own = Times(times.clock[rows], zones, times.has_dates)
             try:
-                yield name, make_timeline(rows, own, fingerprints[rows], self._reading, stamps_end=stamps_end)
+                yield name, make_timeline(rows, own, fingerprints[rows], self.reading, stamps_end=stamps_end)
             except InputError as error:
                 if len(rows_of) == 1:
                     raise
@@ -162,6 +191,6 @@ class TableLog:
 @contextmanager
 def open_table(path: Path, reading: Reading, progress: Progress = silent) -> Iterator[TableLog]:
     with TemporaryFile(dir=reading.scratch_dir) as scratch:
-        with as_input_error(path), open_cells(path) as cells:
+        with as_input_error(path), open_cells(path, reading) as cells:
             log = TableLog(cells, scratch, reading, progress)
         yield log

@@ -7,12 +7,13 @@ import pandas as pd
 
 from quietside.arrays import Ints
 from quietside.errors import InputError
+from quietside.measure.logs.clock_changes import check_follows_changes, in_zone, on_local_clock, undo_fall_back
 from quietside.measure.logs.stamps import Times
 from quietside.measure.logs.stretch import HOUR, SECOND, Reading
 
 _MINUTE = 60 * SECOND
 _MOST_CONFLICTS = 0.01
-_ENOUGH_STEPS = 200_000
+_LEAST_RUN = 10
 
 
 class Timeline(NamedTuple):
@@ -26,6 +27,11 @@ class Timeline(NamedTuple):
     step: int
     has_clock: bool
 
+    @property
+    def to_middle(self) -> int:
+        """A sample belongs where its middle lies; or just before, for stamps that mark the middle themselves."""
+        return 49 * self.step // 100
+
 
 def make_timeline(rows: Ints, times: Times, fingerprints: Ints, reading: Reading, *, stamps_end: bool) -> Timeline:
     """`times` and `fingerprints`, which tell rows with the same levels, are those of the `rows`."""
@@ -34,52 +40,28 @@ def make_timeline(rows: Ints, times: Times, fingerprints: Ints, reading: Reading
         rows, clock, fingerprints = rows[::-1], clock[::-1], fingerprints[::-1]
         zones = None if zones is None else zones[::-1]
     clock = _spread_repeats(clock, fingerprints, reading)
-    running = _undo_fall_back(clock) if zones is None else clock - zones.astype(np.int64) * _MINUTE
-    kept = _in_order_once(running, fingerprints, reading)
-    rows, clock, running = rows[kept], clock[kept], running[kept]
-    step = _step(running)
+    running = undo_fall_back(clock) if zones is None else clock - zones.astype(np.int64) * _MINUTE
+    ahead = clock - running
+    kept, running = _in_order_once(running, fingerprints, reading)
+    step, rows, ahead = _step(running), rows[kept], ahead[kept]
     if not times.has_dates:
         running = running - running[0] + (pd.Timestamp(reading.start).value // 1000 if reading.start else 0)
-        local = on_local_clock(running, reading, never_changed=True)
-        return Timeline(rows, local, running, step, reading.start is not None)
+        return Timeline(rows, on_local_clock(running, reading.timezone), running, step, reading.start is not None)
     if stamps_end:
-        clock, running = clock - step, running - step
+        running = running - step
     if zones is None:
-        local = clock if (clock != running).any() else on_local_clock(clock, reading)
+        local = running + ahead
+        if reading.timezone and not ahead.any():
+            check_follows_changes(local, step, reading.timezone)
     elif reading.timezone:
-        local = _in_zone(running, reading.timezone)
-    elif not zones.any():
+        local = in_zone(running, reading.timezone)
+    elif not zones.any() or reading.utc_offset_h is not None:
         raise InputError(
-            "The times are in UTC, but the indicators need local hours. Pass --timezone Europe/Paris or such."
+            "The times are not local, but the indicators need local hours. Pass --timezone Europe/Paris or such."
         )
     else:
-        local = clock
+        local = running + ahead
     return Timeline(rows, local, running + (local[0] - running[0]), step, has_clock=True)
-
-
-def _in_zone(utc: Ints, zone: str) -> Ints:
-    return pd.DatetimeIndex(utc.view("M8[us]"), tz="UTC").tz_convert(zone).tz_localize(None).asi8
-
-
-def on_local_clock(clock: Ints, reading: Reading, *, never_changed: bool = False) -> Ints:
-    """Many meters keep the time that they were set to when the clocks change. Only a time zone can correct that."""
-    if not reading.timezone:
-        return clock
-    first = pd.Timestamp(clock[0], unit="us").tz_localize(reading.timezone, True, "shift_forward")
-    local = _in_zone(clock - int(first.utcoffset().total_seconds()) * SECOND, reading.timezone)
-    changes = np.flatnonzero(np.diff(local - clock)) + 1
-    if never_changed or not len(changes):
-        return local
-    before, after = clock[changes[0] - 1], clock[changes[0]]
-    went_forward = local[changes[0]] > after
-    usual = np.median(np.diff(clock[:_ENOUGH_STEPS]))
-    if went_forward and abs(after - before - usual - HOUR) <= usual / 2 + SECOND:
-        return clock
-    if after - before > max(2 * usual, 10 * _MINUTE) or usual >= HOUR:
-        reading.note("The log does not show whether its clock followed the change of time. It is taken to have.")
-        return clock
-    reading.note("The meter's clock did not follow the change of time, so later times were moved to the local clock.")
-    return local
 
 
 def _spread_repeats(clock: Ints, fingerprints: Ints, reading: Reading) -> Ints:
@@ -104,36 +86,41 @@ def _spread_repeats(clock: Ints, fingerprints: Ints, reading: Reading) -> Ints:
     return clock + place * unit // np.repeat(np.maximum(counts, usual), counts)
 
 
-def _undo_fall_back(clock: Ints) -> Ints:
-    """Where the clock goes back an hour on a weekend night, and runs on from there, an hour is added."""
-    steps = np.diff(clock)
-    if not (steps < 0).any() or (steps > 0).mean() < 0.9:
-        return clock
-    usual = np.median(steps[:_ENOUGH_STEPS])
-    landings = np.flatnonzero(np.abs(steps - usual + HOUR) <= usual + 2 * SECOND) + 1
-    running = clock.copy()
-    for landing in landings:
-        at = pd.Timestamp(clock[landing], unit="us")
-        if at.day_of_week >= 3 and (at.hour < 4 or at.hour == 23) and clock[landing] % HOUR <= usual + 2 * SECOND:
-            running[landing:] += HOUR
-    return running
-
-
-def _in_order_once(running: Ints, fingerprints: Ints, reading: Reading) -> Ints | slice:
+def _in_order_once(running: Ints, fingerprints: Ints, reading: Reading) -> tuple[Ints | slice, Ints]:
+    """The rows to keep, and their times."""
     if (running[1:] > running[:-1]).all():
-        return slice(None)
+        return slice(None), running
     order = np.argsort(running, kind="stable")
-    repeats = np.flatnonzero(np.diff(running[order]) == 0) + 1
+    ascending = running[order]
+    repeats = np.flatnonzero(np.diff(ascending) == 0) + 1
     conflicts = repeats[fingerprints[order[repeats]] != fingerprints[order[repeats - 1]]]
     if len(conflicts) > max(1, _MOST_CONFLICTS * len(order)):
+        ticks = SECOND * np.arange(len(running))
+        evened = np.maximum.accumulate(running - ticks) + ticks
+        if (running[1:] >= running[:-1]).all() and (evened - running).max() <= 2 * SECOND:  # a log of 1 s that jitters
+            return slice(None), evened
         raise InputError(
             f"{len(conflicts):,} times have rows with different levels. If those are several microphones, name each in "
-            "a column `site`. If the clocks went back, keep the rows in the order in which they were measured. If AM "
-            "and PM were lost, write the hours from 0 to 23."
+            "a column `site`. If the clocks went back, keep the rows in the order in which they were measured. If "
+            "fractions of a second, or AM and PM, were lost, write the times in full."
         )
-    if len(repeats):
-        reading.note("Where several rows have the same time, only the first counts.")
-    return np.delete(order, repeats)
+    if len(conflicts):
+        reading.note("Times that have rows with different levels are left out.")
+    kept = ~np.isin(ascending, ascending[conflicts])
+    kept[repeats] = False
+    return order[kept], ascending[kept]
+
+
+def _check_one_step(steps: Ints, usual: float, running: Ints) -> None:
+    """Gaps are irregular, so a run of like steps of another length is another setting of the meter."""
+    other = np.flatnonzero((steps < 0.45 * usual) | ((steps > 1.75 * usual) & (steps < 1.02 * HOUR)))
+    goes_on = (np.diff(other) == 1) & (np.abs(np.diff(steps[other])) <= 0.2 * steps[other[1:]])
+    if (at := goes_on.tobytes().find(b"\1" * _LEAST_RUN)) >= 0:
+        when = pd.Timestamp(running[other[at]], unit="us")
+        raise InputError(
+            f"Most steps are {usual / SECOND:g} s, but those from {when} on are {steps[other[at]] / SECOND:g} s. Split "
+            "the log where the step changes, and pass the parts with --site."
+        )
 
 
 def _step(running: Ints) -> int:
@@ -142,6 +129,7 @@ def _step(running: Ints) -> int:
         raise InputError("A level history needs at least two times for each site.")
     steps = np.diff(running)
     usual = np.quantile(steps, 0.5, method="lower")
+    _check_one_step(steps, usual, running)
     near = steps[(steps >= 0.45 * usual) & (steps < 1.75 * usual)]
     seconds = near.mean() / SECOND
     if usual == SECOND // 10 and abs(steps[steps <= 2 * usual].mean() / (SECOND / 8) - 1) < 0.01:
@@ -149,7 +137,8 @@ def _step(running: Ints) -> int:
     if seconds > 1.02 * 3600:
         raise InputError("The rows are more than an hour apart. Use a log with steps of an hour or less.")
     if seconds >= 0.95:
-        return round(seconds) * SECOND
+        whole = round(seconds / 60) * 60 if seconds > 290 else round(seconds)
+        return whole * SECOND if abs(whole / seconds - 1) <= 0.05 else round(seconds * SECOND)
     if abs(round(1 / seconds) * seconds - 1) > 0.04:
         raise InputError(f"The rows are {seconds:.3g} s apart. A whole number of steps must make one second.")
     return round(SECOND / round(1 / seconds))
