@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+import soundfile
 from matplotlib.image import imread
 from typer.testing import CliRunner
 
@@ -42,6 +43,16 @@ def test_a_missing_extra_is_named(run, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     with pytest.raises(MissingExtraError, match=r"pip install '\.\[measure\]'"):
         run("measure indicators log.csv")
+
+
+def test_the_options_on_reading_reach_the_reader(run, tmp_path):
+    (tmp_path / "log.csv").write_text("when,value\n01/02/2024 10:01,50\n01/02/2024 10:02,50\n")
+    options = "--time-column when --level-column value --weighting a --dates mdy --stamps end --offset -3"
+    epoch = run(f"measure indicators log.csv {options} --utc-offset 0 --timezone Europe/Oslo --epoch 120").iloc[0]
+    assert (epoch.start, epoch.laeq) == ("2024-01-02 11:00:00", 47)
+    soundfile.write("a.wav", np.sqrt(2) * 0.1 * np.sin(np.arange(48_000) * np.pi / 8), 16_000)
+    epoch = run("measure indicators a.wav --calibration a.wav --calibration-level 114 --start 2024-05-06T10:20").iloc[0]
+    assert epoch.start == "2024-05-06 10:15:00" and epoch.laeq == pytest.approx(114, abs=0.1)
 
 
 def test_a_log_beside_the_model_and_its_clusters(run, kotka, kotka_homes, tmp_path):

@@ -73,7 +73,8 @@ def test_every_format_gives_the_same_epochs(measure, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["{:g}", "{:g}Hz", "LZeq.{:g}", "1/3 LZeq {:g}", "X{:g}", "Leq {:g} Hz (dB)", "Lab {:g}"]
+    "name",
+    ["{:g}", "{:g}Hz", "LZeq.{:g}", "1/3 LZeq {:g}", "X{:g}", "Leq {:g} Hz (dB)", "Lab {:g}", "Channel A {:g}Hz"],
 )
 def test_bands_go_by_many_names(measure, name):
     renamed = BANDS.set_axis(["time", *map(name.format, THIRDS_HZ)], axis="columns")
@@ -204,6 +205,7 @@ def test_sites_in_one_table_and_one_site_in_several_files(measure, tmp_path):
 def test_a_place_goes_before_an_instrument_and_the_user_before_both(measure):
     log = PLAIN.assign(sensor="SN1", **{"Location Name": np.repeat(["A", "B"], 600), "Main LAeq": 70})
     assert measure(log)["sites"].site.tolist() == ["A", "B"]
+    assert measure(BANDS.assign(dbA=33.0))["sites"].laeq[0] == 33
     sites = measure(log, site_column="none", level_column="main laeq")["sites"]
     assert sites[["site", "laeq"]].to_numpy().tolist() == [["here", 70]]
 

@@ -106,7 +106,8 @@ def _correlations(found: dict[str, Any]) -> list[str]:
 _BLOCKS: dict[str, dict[str, Callable[[dict[str, Any]], list[str]]]] = {
     "measuring.md": {"xl2": _xl2},
     "measured-analyses.md": {"cluster": _cluster, "insulation": _insulation, "pattern": _pattern, "sounds": _sounds},
-    "studies.md": {"parks": _parks, "planted": _planted, "correlations": _correlations},
+    "land-use.md": {"parks": _parks, "planted": _planted},
+    "studies.md": {"correlations": _correlations},
 }
 
 

@@ -22,7 +22,7 @@ def estimate(
         shared.EngineChoice, Option(help="The physics engine is the reference, and takes seconds per home.")
     ] = shared.EngineChoice.SURROGATE,
     at_point: shared.AtPoint = False,
-    explain: Annotated[bool, Option("--explain", help="Add the roads that are heard most.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the loudest roads, and what the trees add.")] = False,
     crs: shared.Crs = None,
     window: shared.Window = "open",
     periods: shared.Periods = "7,19,23",

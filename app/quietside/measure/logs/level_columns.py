@@ -13,9 +13,11 @@ from quietside.tables.header import is_number
 _NOT_A_MEAN = re.compile(r"(?i)min|max|peak|pk|sel\b|\bl[acz]e\b|\d\s*%|^l[acz]?[fs]?\d\d?\W")
 _FREQUENCY = re.compile(r"(?i)(\d+(?:[.,p_]\d+)?)\s*(k?)(?:\s*hz)?")
 _BANDWIDTH = re.compile(r"1/[13](?!\d)")
-_WEIGHTING = re.compile(r"(?i)(?<![a-z])(?:lp?([acz])(?:[fsi]?eq|[fsi]?(?![a-z]))|(?:leq|db|spl)?([acz])(?![a-z]))")
+_WEIGHTING = re.compile(r"(?i)(?<![a-z])(?:l[p_]?([acz])(?:[fsi]?eq|[fsi]?(?![a-z]))|(?:leq|db|spl)?([acz])(?![a-z]))")
+_CHANNEL = re.compile(r"(?i)(?:channel|ch|mic|microphone|sensor|site|pos|position)[\s_.-]*[a-z](?![a-z])")
 _MEAN = re.compile(r"(?:l[az][fs]?eq|leq[az]?)(?:t|dt|\d+m?(?:s|sec|m|min|h)?)?(?:db[az]?)?")
-_SAMPLED = re.compile(r"(?:l[az][fs]?|lp[az]?|(?:sound|soundpressure|noise)?level|spl|noise|db[az]?)(?:dt|db[az]?)?")
+_LEVEL = re.compile(r"(?:l[az]|lp[az]?|(?:sound|soundpressure|noise)?level|spl|noise|db[az]?)(?:db[az]?)?")
+_SAMPLED = re.compile(r"l[az][fs](?:dt|db[az]?)?")
 _LEAST_BANDS = 5
 
 Spectra = dict[str, list[tuple[int, int]]]
@@ -32,7 +34,7 @@ class Broadband(NamedTuple):
 
 
 def weighting_of(text: str) -> Weighting | None:
-    found = _WEIGHTING.search(text)
+    found = _WEIGHTING.search(_CHANNEL.sub("", text))
     return cast(Weighting, (found[1] or found[2]).upper()) if found else None
 
 
@@ -77,9 +79,11 @@ def find_broadband(header: Sequence[str], spectra: Spectra) -> list[Broadband]:
         key = header_key(cell)
         if position not in bands and _MEAN.fullmatch(key):
             ranked[weighting_of(cell)].append((0 if key.endswith("dt") else 1, position))
+        elif position not in bands and _LEVEL.fullmatch(key):
+            ranked[weighting_of(cell)].append((2, position))
         elif position not in bands and _SAMPLED.fullmatch(key):
-            ranked[weighting_of(cell)].append((3 if key[:3] in ("las", "lzs") else 2, position))
+            ranked[weighting_of(cell)].append((3 if key[2] == "f" else 4, position))
     for rivals in ranked.values():
         if len(best := [header[position] for rank, position in rivals if rank == min(rivals)[0]]) > 1:
             raise InputError(f"The columns {quoted(best)} could each be the level. Choose one with --level-column.")
-    return [Broadband(min(rivals)[1], weighting, min(rivals)[0] < 2) for weighting, rivals in ranked.items()]
+    return [Broadband(min(rivals)[1], weighting, min(rivals)[0] < 3) for weighting, rivals in ranked.items()]
