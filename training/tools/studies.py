@@ -14,7 +14,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from quietside.findings import MAIN, Findings
 from quietside.landuse.fitting import fit_points
 from quietside.landuse.predictors import Sources, Surveyor
-from quietside.maps.layers import metric_crs
+from quietside.maps.raster import metric_crs
 from quietside.maps.view import features_in
 from quietside.osm.layers import BUILDINGS, ZONES
 from quietside.progress import silent

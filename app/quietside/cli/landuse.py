@@ -125,8 +125,8 @@ def draw_map(
     from quietside.fitted import load_fitted
     from quietside.landuse.applying import LandUseModel, predict_pixels
     from quietside.landuse.predictors import Surveyor
-    from quietside.maps.layers import write_geotiff
     from quietside.maps.pictures import Picture
+    from quietside.maps.raster import write_geotiff
     from quietside.maps.view import box_to_map
     from quietside.progress import terminal_progress
     from quietside.settings import load_settings
@@ -151,4 +151,4 @@ def draw_map(
         picture = Picture(surveyor.atlas, box, [fitted.accuracy], see_through=True)
         picture.draw_raster(raster, fitted.target)
         picture.save(png, "A land-use model; white is beyond the data or the fit")
-    print(*fitted.cautions(surveyor), f"Wrote {output}, {csv} and {png}.", sep="\n", file=sys.stderr)
+    print(*fitted.cautions(surveyor), *surveyor.notes(), f"Wrote {output}, {csv} and {png}.", sep="\n", file=sys.stderr)

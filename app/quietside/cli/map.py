@@ -39,6 +39,7 @@ def draw_map(
     from quietside.exposure.provenance import provenance
     from quietside.maps import layers
     from quietside.maps.pictures import Picture
+    from quietside.maps.raster import write_geotiff
     from quietside.maps.view import box_to_map
     from quietside.progress import terminal_progress
     from quietside.settings import load_settings
@@ -64,7 +65,7 @@ def draw_map(
         about = provenance(options, atlas) | {"map": {"bbox": box, "height_m": height, "hour": hour}}
         if is_raster:
             raster = layers.ground_raster(estimator, atlas, box, (resolution, height), (shown, hour), options, progress)
-            layers.write_geotiff(raster, output, shown, about)
+            write_geotiff(raster, output, shown, about)
             picture = Picture(atlas, box, [f"{height:g} m above the ground{when}"])
             picture.draw_raster(raster, shown)
         else:

@@ -1,63 +1,21 @@
 """`quietside measure`."""
 
-from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
+from quietside.cli import log_options as of_log
 from quietside.cli import options as shared
 from quietside.errors import InputError
 from quietside.extras import require_extra
 
-if TYPE_CHECKING:
-    from quietside.measure.logs.stretch import Reading
-
 app = Typer(no_args_is_help=True, help="Turn a meter's logs into the same indicators, and analyse them.")
 
-Order = StrEnum("Order", ["dmy", "mdy", "ymd"])
-Edge = StrEnum("Edge", ["start", "end"])
-Curve = StrEnum("Curve", {"A": "A", "C": "C", "Z": "Z"})
 Side = StrEnum("Side", ["point", "most", "least"])
 
-_LOG, _AUDIO, _PLACE = "What the log does not say", "Audio", "Beside the model"
-_MOMENTS = ["%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M"]
-
-Timezone = Annotated[
-    str | None, Option(metavar="ZONE", help="Where it was measured, such as Europe/Oslo.", rich_help_panel=_LOG)
-]
-UtcOffset = Annotated[
-    float | None, Option(metavar="H", help="The meter's clock is always this far ahead of UTC.", rich_help_panel=_LOG)
-]
-Column = Annotated[str | None, Option(metavar="NAME", help="In place of the one that is found.", rich_help_panel=_LOG)]
-Dates = Annotated[Order | None, Option(help="The order in dates such as 01/02/2024.", rich_help_panel=_LOG)]
-Stamps = Annotated[Edge | None, Option(help="Which end of its step a time marks.", rich_help_panel=_LOG)]
-Weighting = Annotated[
-    Curve | None, Option(case_sensitive=False, help="Of levels that do not name theirs.", rich_help_panel=_LOG)
-]
-Start = Annotated[
-    datetime | None,
-    Option(
-        formats=_MOMENTS,
-        metavar="TIME",
-        help="Such as 2024-03-31T14:05, for audio or elapsed seconds.",
-        rich_help_panel=_LOG,
-    ),
-]
-Offset = Annotated[float, Option(metavar="DB", help="Add this to every level.", rich_help_panel=_LOG)]
-FullScale = Annotated[
-    float | None, Option(metavar="DB", help="The level that a sample of 1.0 stands for.", rich_help_panel=_AUDIO)
-]
-Channel = Annotated[int | None, Option(min=1, metavar="N", help="Counting from 1.", rich_help_panel=_AUDIO)]
-
-
-def _reading(context: Context, full_scale: float | None = None) -> "Reading":
-    """From whichever of the options on reading a log the command has."""
-    require_extra("measure")
-    from quietside.measure.logs.stretch import Reading
-
-    return Reading.from_options(context.params | {"full_scale": full_scale})
+_PLACE = "Beside the model"
 
 
 @app.command()
@@ -74,22 +32,22 @@ def indicators(
     ] = None,
     window: shared.Window = "open",
     periods: shared.Periods = "7,19,23",
-    timezone: Timezone = None,
-    utc_offset: UtcOffset = None,
-    dates: Dates = None,
-    stamps: Stamps = None,
-    start: Start = None,
-    weighting: Weighting = None,
-    time_column: Column = None,
-    level_column: Column = None,
-    site_column: Column = None,
-    offset: Offset = 0.0,
-    full_scale: FullScale = None,
+    timezone: of_log.Timezone = None,
+    utc_offset: of_log.UtcOffset = None,
+    dates: of_log.Dates = None,
+    stamps: of_log.Stamps = None,
+    start: of_log.Start = None,
+    weighting: of_log.Weighting = None,
+    time_column: of_log.Column = None,
+    level_column: of_log.Column = None,
+    site_column: of_log.Column = None,
+    offset: of_log.Offset = 0.0,
+    full_scale: of_log.FullScale = None,
     calibration: Annotated[
-        Path | None, Option(metavar="FILE", help="A recording of a calibrator.", rich_help_panel=_AUDIO)
+        Path | None, Option(metavar="FILE", help="A recording of a calibrator.", rich_help_panel=of_log.AUDIO)
     ] = None,
-    calibration_level: Annotated[float, Option(metavar="DB", help="Its level.", rich_help_panel=_AUDIO)] = 94.0,
-    channel: Channel = None,
+    calibration_level: Annotated[float, Option(metavar="DB", help="Its level.", rich_help_panel=of_log.AUDIO)] = 94.0,
+    channel: of_log.Channel = None,
     lat: Annotated[float | None, Option(help="Of the microphone.", rich_help_panel=_PLACE)] = None,
     lon: Annotated[float | None, Option(help="Of the microphone.", rich_help_panel=_PLACE)] = None,
     height: Annotated[float, Option(metavar="M", help="Above the ground.", rich_help_panel=_PLACE)] = 4.0,
@@ -120,7 +78,7 @@ def indicators(
     report = Report(output, [*logs, calibration], parts)
     if calibration:
         full_scale = calibrated_full_scale_db(calibration, calibration_level, channel)
-    reading = _reading(context, full_scale)
+    reading = of_log.reading_of(context, full_scale)
     with terminal_progress(quiet_s=3.0) as progress:
         settings = load_settings(osm=osm or None, sample=sample, offline=offline)
         modelled = model_at(Estimator(settings, progress), place, str(facade), conditions) if place else None
@@ -156,20 +114,20 @@ def insulation(
     outdoor: Annotated[Path, Argument(metavar="OUTDOOR", help="The log at the façade.")],
     indoor: Annotated[Path, Argument(metavar="INDOOR", help="The log in the room, over the same time.")],
     output: shared.Table,
-    timezone: Timezone = None,
-    utc_offset: UtcOffset = None,
-    dates: Dates = None,
-    stamps: Stamps = None,
-    start: Start = None,
-    weighting: Weighting = None,
-    time_column: Column = None,
-    level_column: Column = None,
-    site_column: Column = None,
-    full_scale: FullScale = None,
-    channel: Channel = None,
+    timezone: of_log.Timezone = None,
+    utc_offset: of_log.UtcOffset = None,
+    dates: of_log.Dates = None,
+    stamps: of_log.Stamps = None,
+    start: of_log.Start = None,
+    weighting: of_log.Weighting = None,
+    time_column: of_log.Column = None,
+    level_column: of_log.Column = None,
+    site_column: of_log.Column = None,
+    full_scale: of_log.FullScale = None,
+    channel: of_log.Channel = None,
 ) -> None:
     """Find a façade's attenuation in each band, and split the indoor level by where it comes from."""
-    reading = _reading(context, full_scale)
+    reading = of_log.reading_of(context, full_scale)
     from quietside.cli.report import Report
     from quietside.measure.insulation import find_insulation
     from quietside.measure.seconds import read_seconds
@@ -193,17 +151,17 @@ def pattern(
     patterns: Annotated[int, Option(min=2, max=12, metavar="K", help="How many patterns to find.")] = 4,
     year: Annotated[int | None, Option(metavar="YYYY", help="Use only this year.")] = None,
     periods: shared.Periods = "7,19,23",
-    timezone: Timezone = None,
-    utc_offset: UtcOffset = None,
-    dates: Dates = None,
-    stamps: Stamps = None,
-    weighting: Weighting = None,
-    time_column: Column = None,
-    level_column: Column = None,
-    site_column: Column = None,
+    timezone: of_log.Timezone = None,
+    utc_offset: of_log.UtcOffset = None,
+    dates: of_log.Dates = None,
+    stamps: of_log.Stamps = None,
+    weighting: of_log.Weighting = None,
+    time_column: of_log.Column = None,
+    level_column: of_log.Column = None,
+    site_column: of_log.Column = None,
 ) -> None:
     """Group long-term sites into patterns, and tell a new site's pattern from a short measurement."""
-    reading = _reading(context)
+    reading = of_log.reading_of(context)
     from quietside.cli.report import Report
     from quietside.exposure.conditions import parse_periods
     from quietside.fitted import load_fitted

@@ -15,7 +15,7 @@ from quietside.fitted import Fitted
 from quietside.indicators.catalogue import Indicator
 from quietside.landuse.predictors import LAYER_PREFIX, LAYER_REACH, ROAD_LEVEL, Sources, Survey, Surveyor
 from quietside.landuse.shares import share_names
-from quietside.maps.layers import Raster, blank_raster
+from quietside.maps.raster import Raster, blank_raster
 from quietside.osm.grid import Box
 from quietside.tables import join_result
 from quietside.tables.columns import quoted
@@ -111,7 +111,7 @@ def predict_points(frame: pd.DataFrame, model: LandUseModel, surveyor: Surveyor)
     result = model.predict(survey)
     if result.predicted.isna().all():
         raise InputError(f"No point has a value. {result.reason.mode()[0]}")
-    notes += surveyor.codes.notes + [f"{count:,} points: {why}" for why, count in result.reason.value_counts().items()]
+    notes += surveyor.notes() + [f"{count:,} points: {why}" for why, count in result.reason.value_counts().items()]
     notes.append(
         f"{result.predicted.count():,} of {len(result):,} points have a value; "
         f"{result.beyond_fit.count():,} lie beyond the fit."

@@ -160,7 +160,7 @@ def fit_points(
         f"On held-out areas: MAE {ours.mae:.3g}, RMSE {ours.rmse:.3g}, R² {ours.r2:.2f}. "
         f"The mean has RMSE {baseline.rmse:.3g}.",
     ]
-    notes += surveyor.codes.notes
+    notes += surveyor.notes()
     if ours.r2 <= 0 or not final.any_relevant:
         notes.append("These predictors do not explain the target. Do not use this model.")
     draw = partial(_draw, target, truth, held_out, used, shap, notes[1])

@@ -21,7 +21,7 @@ from quietside.landuse.shares import REACH_M, share_names, shares_around
 from quietside.osm.addresses.lookup import find_addresses
 from quietside.osm.atlas import Atlas, atlas_opener
 from quietside.osm.grid import Cell, by_cell
-from quietside.osm.layers import ROADS, ZONES
+from quietside.osm.layers import GROUND, ROADS, ZONES
 from quietside.progress import Progress
 from quietside.settings import Settings
 from quietside.tables import find_receivers
@@ -87,6 +87,16 @@ class Surveyor:
     def describe(self) -> dict[str, Any]:
         road_model = {"model_version": model_version("surrogate")} if self.sources.road_level else {}
         return describe_maps(self.atlas.extracts()) | road_model if self.sources.osm or road_model else {}
+
+    def notes(self) -> list[str]:
+        extracts = self.atlas.extracts() if self.sources.osm else []
+        kinds = [f"{layer.name} dropped for missing parts" for layer in (GROUND, ZONES)]
+        dropped = {one.name: sum(one.problems.get(kind, 0) for kind in kinds) for one in extracts}
+        return self.codes.notes + [
+            f"The edge of the map {name} cuts {count:,} areas of land use, which are left out of the shares."
+            for name, count in dropped.items()
+            if count
+        ]
 
     def _column(self, frame: pd.DataFrame, name: str) -> Floats:
         if (theirs := spelling_of(frame, name)) is None:

@@ -1,34 +1,26 @@
-"""An indicator over the open ground as a GeoTIFF, and the façades of every building as points."""
+"""A noise map's estimates: over the open ground, or at the façades of every building."""
 
-import json
-import math
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyproj
-import rasterio
 import shapely
 
 from quietside.arrays import Floats
-from quietside.errors import InputError, LimitError
+from quietside.errors import InputError
 from quietside.exposure.columns import LEADING, TRAILING, indicator_columns, result_values
 from quietside.exposure.estimates import Estimates, Options
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import DWELLING, DWELLING_NAMES, HOURLY, HOURLY_NAMES, Indicator
+from quietside.maps.raster import Raster, blank_raster
 from quietside.maps.view import homes_in
 from quietside.osm.addresses.matching import ADD_A_MAP
 from quietside.osm.atlas import Atlas
 from quietside.osm.grid import Box, Cell, cell_ids_in_box
 from quietside.progress import Progress
-from quietside.storage import drafted
 from quietside.tables.systems import WGS84
-
-MAX_PIXELS = 4_000_000
 
 _OF_THE_HOME = [column for column in LEADING if column.name in ("building_id", "flags", "edge_m")]
 FACADE_COLUMNS = (
@@ -38,14 +30,6 @@ FACADE_COLUMNS = (
     *indicator_columns(("point",)),
     *TRAILING,
 )
-
-
-class Raster(NamedTuple):
-    """Rows run from north to south. Buildings and places without a map are NaN."""
-
-    values: Floats
-    transform: rasterio.Affine
-    crs: pyproj.CRS
 
 
 def find_indicator(name: str, hour: int | None) -> Indicator:
@@ -66,28 +50,9 @@ def values_of(estimates: Estimates, indicator: Indicator, hour: int | None) -> F
     return estimates.hours[:, :, hour, HOURLY_NAMES.index(indicator.name)]
 
 
-def metric_crs(box: Box) -> pyproj.CRS:
-    return gpd.GeoSeries([shapely.box(*box)], crs=WGS84).estimate_utm_crs()
-
-
 def _check_answered(values: Floats) -> None:
     if np.isnan(values).all():
         raise InputError(f"No loaded map has anything in this bbox. Longitude comes first. {ADD_A_MAP}")
-
-
-def blank_raster(box: Box, pixel_m: float) -> tuple[Raster, Floats, Floats]:
-    """A raster of NaN over the box, and the longitude and latitude of the middle of each pixel, row by row."""
-    crs = metric_crs(box)
-    projection = pyproj.Transformer.from_crs(WGS84, crs, always_xy=True)
-    west, south, east, north = np.array(projection.transform_bounds(*box)) / pixel_m
-    west, north = math.floor(west), math.ceil(north)
-    shape = (math.ceil(north - south), math.ceil(east - west))
-    if shape[0] * shape[1] > MAX_PIXELS:
-        raise LimitError(f"The map would have more than {MAX_PIXELS:,} pixels. Use a smaller --bbox or larger pixels.")
-    row, column = np.indices(shape).reshape(2, -1) + 0.5
-    lon, lat = projection.transform((west + column) * pixel_m, (north - row) * pixel_m, direction="INVERSE")
-    transform = rasterio.Affine(pixel_m, 0, west * pixel_m, 0, -pixel_m, north * pixel_m)
-    return Raster(np.full(shape, np.nan, np.float32), transform, crs), lon, lat
 
 
 def ground_raster(
@@ -109,17 +74,6 @@ def ground_raster(
         progress("Estimating", done := done + len(rows), len(receivers))
     _check_answered(values)
     return raster
-
-
-def write_geotiff(raster: Raster, path: Path, indicator: Indicator, about: dict[str, Any]) -> None:
-    height, width = raster.values.shape
-    layout = {"height": height, "width": width, "count": 1, "dtype": "float32", "nodata": np.nan, "compress": "deflate"}
-    with rasterio.MemoryFile() as memory, drafted(path) as draft:  # GDAL does not report a full disk on closing
-        with memory.open(driver="GTiff", crs=raster.crs, transform=raster.transform, **layout) as file:
-            file.write(raster.values, 1)
-            file.descriptions, file.units = [indicator.name], [indicator.unit]
-            file.update_tags(quietside=json.dumps(about), TIFFTAG_COPYRIGHT=about.get("attribution", ""))
-        draft.write_bytes(memory.read())
 
 
 def _facade_points(estimates: Estimates, options: Options, version: str) -> gpd.GeoDataFrame:

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 
 from quietside.arrays import Floats
 from quietside.indicators.catalogue import Indicator
-from quietside.maps.layers import Raster, metric_crs
+from quietside.maps.raster import Raster, metric_crs
 from quietside.maps.view import features_in
 from quietside.osm.atlas import Atlas
 from quietside.osm.grid import Box

@@ -1,14 +1,12 @@
-"""Long-term patterns of sites, and a network that tells them from an hour, after Navarro and Pita's Barcelona study."""
+"""Long-term patterns of sites, after the study of Barcelona's sensors that docs/measured-analyses.md names."""
 
 from dataclasses import astuple
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from quietside.arrays import Bools, Floats, Ints
 from quietside.errors import InputError
 from quietside.findings import MAIN, Findings, Sheet
 from quietside.fitted import Fitted
@@ -16,35 +14,19 @@ from quietside.indicators.catalogue import DWELLING, Indicator
 from quietside.indicators.dwelling import HOURS, Periods
 from quietside.indicators.levels import to_db, to_energy
 from quietside.measure.columns import REASON, SITE
-from quietside.measure.network import class_chances, fit_network
-from quietside.measure.site_hours import SiteHours
+from quietside.measure.pattern_network import ACCURACY_COLUMNS, SPLITS, held_out_accuracy, hour_chances, train_network
+from quietside.measure.site_hours import LEAST_HOURS_A_DAY, SiteHours
 from quietside.progress import Progress, silent
 
 LEAST_DAYS = 14
 LEAST_SITES_A_PATTERN = 3
 
-_FOLDS = 5
-_LAYERS = (64, 32, 16)
-_MOST_EXAMPLES = 100_000
-_LEAST_HOURS_A_DAY = 20
 _TRAITS = (
     *(one for one in DWELLING if one.name in ("lday", "levening", "lnight")),
     Indicator("lden_sd", "dB", "The standard deviation of the daily Lden."),
 )
 _NAMES = [trait.name for trait in _TRAITS]
 _PATTERN = Indicator("pattern", "", "From 1, the loudest by day first.")
-_SPLITS = {"same_sites": "Hours held out at random, as the study does", "new_sites": "Whole sites held out"}
-_ACCURACY_COLUMNS = (
-    Indicator("measured", "", "The hour of the day; `any` for all single hours; `day` for a whole day's together."),
-    *(
-        column
-        for split, meaning in _SPLITS.items()
-        for column in (
-            Indicator(split, "share", f"{meaning}: how often the pattern is right."),
-            Indicator(f"{split}_baseline", "share", "The same for always naming the commonest pattern."),
-        )
-    ),
-)
 
 
 def site_traits(hours: SiteHours, periods: Periods) -> pd.DataFrame:
@@ -59,64 +41,8 @@ def site_traits(hours: SiteHours, periods: Periods) -> pd.DataFrame:
     days = table.assign(period=period[table.hour]).groupby(["site", "date", "period"]).energy
     weights = np.bincount(period, to_energy(periods.penalties_db())) / HOURS
     lden = to_db(days.mean().unstack().reindex(columns=range(3)) @ weights)
-    lden = lden[days.size().groupby(["site", "date"]).sum() >= _LEAST_HOURS_A_DAY].groupby("site")
+    lden = lden[days.size().groupby(["site", "date"]).sum() >= LEAST_HOURS_A_DAY].groupby("site")
     return traits.assign(lden_sd=lden.std(), days=lden.count()).reindex(hours.sites).fillna({"days": 0})
-
-
-def _inputs(hours: SiteHours, rows: Ints) -> Floats:
-    """An hour's level, its slots' levels in order of size, the hour of the day and the day of the week."""
-    energy, start = hours.energy[rows], hours.keys.start.iloc[rows].dt
-    ascending, filled = np.sort(to_db(energy), axis=1), np.isfinite(energy).sum(axis=1, keepdims=True)
-    ranks = np.rint(np.linspace(0, 1, energy.shape[1]) * (filled - 1)).astype(int)
-    level_db = to_db(np.nanmean(energy, axis=1, keepdims=True))
-    shape_db = np.take_along_axis(ascending, ranks, axis=1) - level_db
-    return np.column_stack([level_db, shape_db, np.eye(HOURS)[start.hour], np.eye(7)[start.day_of_week]])
-
-
-def _chances(network: dict[str, Any], hours: SiteHours, rows: Ints, patterns: int) -> Floats:
-    pieces = np.array_split(rows, len(rows) // _MOST_EXAMPLES + 1)
-    return np.concatenate([class_chances(network, _inputs(hours, piece), patterns) for piece in pieces])
-
-
-def _train(hours: SiteHours, truth: Ints, among: Bools) -> dict[str, Any]:
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(among))[:_MOST_EXAMPLES]
-    return fit_network(_inputs(hours, rows), truth[rows], _LAYERS)
-
-
-def _held_out(hours: SiteHours, truth: Ints, tests: list[Bools], *, by_day: bool) -> pd.DataFrame:
-    """How often the network and the baseline are right, by what was measured."""
-    tried, days = [], []
-    for test in tests:
-        rest, rows = (truth >= 0) & ~test, np.flatnonzero(test)
-        chances = _chances(_train(hours, truth, rest), hours, rows, truth.max() + 1)
-        keys, baseline = hours.keys.iloc[rows], truth[rows] == np.bincount(truth[truth >= 0]).argmax()
-        right = chances.argmax(axis=1) == truth[rows]
-        tried.append(pd.DataFrame({"measured": keys.start.dt.hour, "network": right, "baseline": baseline}))
-        whole = pd.DataFrame(chances, keys.index).assign(truth=truth[rows], baseline=baseline)
-        grouped = whole.groupby([keys.site, keys.start.dt.floor("D")])
-        means = grouped.mean()[grouped.size() >= _LEAST_HOURS_A_DAY]
-        days.append(means[["baseline"]].assign(network=means.iloc[:, :-2].to_numpy().argmax(axis=1) == means.truth))
-    single = pd.concat(tried)
-    scores = single.groupby("measured").mean().rename(index=str)
-    scores.loc["any"] = single[["network", "baseline"]].mean()
-    scores.loc["day"] = pd.concat(days).mean() if by_day else np.nan
-    return scores
-
-
-def _accuracy(hours: SiteHours, truth: Ints, pattern: pd.Series, progress: Progress) -> pd.DataFrame:
-    random = np.random.default_rng(0)
-    in_turn = pattern.sample(frac=1, random_state=0).sort_values(kind="stable")  # each fold gets its share of a pattern
-    fold = hours.keys.site.map(pd.Series(np.arange(len(in_turn)) % _FOLDS, in_turn.index)).to_numpy()
-    tests = {
-        "same_sites": [(truth >= 0) & (random.random(len(truth)) < 0.2)],
-        "new_sites": [fold == one for one in range(_FOLDS)],
-    }
-    scores: list[pd.DataFrame] = []
-    for split in _SPLITS:
-        progress("Training networks", len(scores), len(_SPLITS))
-        found = _held_out(hours, truth, tests[split], by_day=split == "new_sites")
-        scores.append(found.rename(columns={"network": split, "baseline": f"{split}_baseline"}))
-    return pd.concat(scores, axis="columns").round(3).rename_axis("measured").reset_index()
 
 
 def find_patterns(sites: pd.DataFrame, patterns: int) -> pd.Series:
@@ -137,7 +63,7 @@ def fit_patterns(hours: SiteHours, patterns: int, periods: Periods, progress: Pr
     sites = site_traits(hours, periods) if len(hours.energy) else pd.DataFrame(columns=[*_NAMES, "days"])
     pattern = find_patterns(sites, patterns)
     truth = hours.keys.site.map(pattern).fillna(-1).to_numpy(int)
-    accuracy = _accuracy(hours, truth, pattern, progress)
+    accuracy = held_out_accuracy(hours, truth, pattern, progress)
     centres = (
         sites.loc[pattern.index, _NAMES].groupby(pattern + 1).mean().round(2).assign(sites=(pattern + 1).value_counts())
     )
@@ -159,13 +85,13 @@ def fit_patterns(hours: SiteHours, patterns: int, periods: Periods, progress: Pr
             (SITE, *_TRAITS, Indicator("days", "", "How many nearly whole days it has."), _PATTERN, REASON),
         ),
         "patterns": Sheet(centres, (_PATTERN, *_TRAITS, Indicator("sites", "", "How many sites it has."))),
-        "accuracy": Sheet(accuracy, _ACCURACY_COLUMNS),
+        "accuracy": Sheet(accuracy, ACCURACY_COLUMNS),
     }
     note = (
         f"{len(pattern)} sites in {patterns} patterns. One hour at a new site gives the right one in "
         f"{scores.new_sites['any']:.0%} of cases, against {scores.new_sites_baseline['any']:.0%} for the commonest."
     )
-    model = Fitted("pattern", about, _train(hours, truth, truth >= 0))
+    model = Fitted("pattern", about, train_network(hours, truth, truth >= 0))
     return Findings(sheets, partial(_draw_fit, sites, accuracy), {"settings": about}, [note], model)
 
 
@@ -174,7 +100,7 @@ def classify_sites(hours: SiteHours, model: Fitted) -> Findings:
     if not len(hours.energy):
         raise InputError("No site has an hour of which 48 minutes or more were measured.")
     names = [f"chance_{one['pattern']}" for one in model.about["patterns"]]
-    chances = pd.DataFrame(_chances(model.arrays, hours, np.arange(len(hours.energy)), len(names)), columns=names)
+    chances = pd.DataFrame(hour_chances(model.arrays, hours, np.arange(len(hours.energy)), len(names)), columns=names)
     by_site = chances.groupby(hours.keys.site)
     means = by_site.mean()
     sites = pd.DataFrame({"hours": by_site.size(), "pattern": means.to_numpy().argmax(axis=1) + 1}, dtype="Int64")
@@ -207,7 +133,7 @@ def _draw_fit(sites: pd.DataFrame, accuracy: pd.DataFrame, figure: Figure) -> No
     spread.set(title="Sites", xlabel="Lday, dB(A)", ylabel="Spread of the daily Lden, dB")
     levels.legend()
     by_hour = accuracy[accuracy.measured.str.isdigit()]
-    for split, colour in zip(_SPLITS, ("#999999", "#222222"), strict=True):
+    for split, colour in zip(SPLITS, ("#999999", "#222222"), strict=True):
         label = split.replace("_", " ")
         right.plot(by_hour.measured.astype(int), by_hour[split], "o-", color=colour, label=label)
         right.plot(

@@ -14,6 +14,9 @@ from quietside.measure.logs.table import TableLog, open_table
 from quietside.measure.logs.timeline import Timeline
 from quietside.progress import Progress, silent
 
+LEAST_HOURS_A_DAY = 20
+"""Of a day that counts as whole."""
+
 _FINEST_SLOTS = 60
 _LEAST_FILLED = 0.8
 _ROWS_AT_ONCE = 100_000

@@ -6,8 +6,10 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from quietside.arrays import Floats
 from quietside.errors import InputError
 from quietside.findings import MAIN, Findings, Sheet
 from quietside.indicators.catalogue import Indicator
@@ -32,6 +34,7 @@ _NEAR_COLUMNS = (
 )
 _COLOURS = {"indicator": "#56b4e9", "concept": "#bbbbbb", "outcome": "#d55e00"}
 _MOST_DRAWN = 70
+_OVERLAPS_DRAWN = 3
 
 
 def _of_kind(graph: nx.Graph, wanted: str) -> list[str]:
@@ -71,6 +74,20 @@ def _near(graph: nx.Graph, outcomes: list[str]) -> pd.DataFrame:
     return table.drop_duplicates(["outcome", "indicator"]).query("weight > 0").round(4)
 
 
+def _ways_to(graph: nx.Graph, near: pd.DataFrame) -> nx.Graph:
+    return graph.edge_subgraph(zip(near.indicator, near.via.fillna(near.outcome), strict=True))
+
+
+def _outline(graph: nx.Graph, indicators: pd.Series) -> nx.Graph:
+    """Nearly all indicators overlap, so only each one's strongest overlaps are drawn."""
+    links = []
+    for name in indicators:
+        overlaps = [other for other, link in graph[name].items() if link["kind"] == "overlap"]
+        weaker = sorted(overlaps, key=lambda other: graph[name][other]["weight"])[:-_OVERLAPS_DRAWN]
+        links += [(name, other) for other in graph[name] if other not in weaker]
+    return graph.edge_subgraph(links)
+
+
 def rank_indicators(graph: nx.Graph, outcome: str | None = None) -> Findings:
     every = _of_kind(graph, "outcome")
     outcomes = [name for name in every if outcome is None or name.casefold() == outcome.strip().casefold()]
@@ -91,11 +108,10 @@ def rank_indicators(graph: nx.Graph, outcome: str | None = None) -> Findings:
     ranks = ranks.round(4).sort_values(["centrality", "indicator"], ascending=[False, True])
     ranks.insert(0, "rank", ranks.centrality.rank(method="min", ascending=False).astype(int))
     near = _near(graph, outcomes)
-    shown = [*outcomes, *near.indicator[:_MOST_DRAWN]] if outcome else [*every, *ranks.indicator[:_MOST_DRAWN]]
-    shown += [] if outcome else [node for node in _of_kind(graph, "concept") if not set(shown).isdisjoint(graph[node])]
+    shown = _ways_to(linked, near[:_MOST_DRAWN]) if outcome else _outline(linked, ranks.indicator[:_MOST_DRAWN])
     note = f"Outcomes: {quoted(every)}." if every else "No outcome is linked, so the ranks say nothing about health."
     title = f"Within two steps of {outcomes[0]}" if outcome else "The knowledge graph"
-    draw = partial(_draw, linked.subgraph(node for node in shown if linked.degree[node]), ranks[:20], title)
+    draw = partial(_draw, shown, ranks[:20], title)
     return Findings(
         {MAIN: Sheet(ranks, _RANK_COLUMNS), "near": Sheet(near, _NEAR_COLUMNS)}, draw, {"outcomes": outcomes}, [note]
     )
@@ -106,6 +122,12 @@ def write_graphml(graph: nx.Graph, path: Path) -> None:
         nx.write_graphml(graph, draft, named_key_ids=True)
 
 
+def _bowed(one: Floats, other: Floats) -> Floats:
+    """A curve that bends inwards, so that a link between neighbours on the circle can be seen."""
+    along = np.linspace(0, 1, 30)[:, np.newaxis]
+    return (1 - along) ** 2 * one + along * (1 - along) * 0.6 * (one + other) + along**2 * other
+
+
 def _draw(graph: nx.Graph, ranks: pd.DataFrame, title: str, figure: Figure) -> None:
     """Nodes stand on a circle, where no name can hide another, with those that are closely linked side by side."""
     figure.set_size_inches(15, 9.5)
@@ -114,10 +136,11 @@ def _draw(graph: nx.Graph, ranks: pd.DataFrame, title: str, figure: Figure) -> N
     order = [node for group in sorted(map(sorted, groups)) for node in group]
     degrees = dict(zip(order, np.linspace(0, 360, len(order), endpoint=False), strict=True))
     places = {node: np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))]) for node, angle in degrees.items()}
-    for kind, colour, width in (("overlap", "#d9d9d9", 0.6), ("concept", "#888888", 2), ("evidence", "#d55e00", 5)):
-        links = [(one, other, link["weight"]) for one, other, link in graph.edges(data=True) if link["kind"] == kind]
-        widths = [0.3 + width * weight for *_, weight in links]
-        nx.draw_networkx_edges(graph, places, [link[:2] for link in links], widths, colour, ax=web, label=kind)
+    for kind, colour, width in (("overlap", "#b5b5b5", 0.6), ("concept", "#888888", 2), ("evidence", "#d55e00", 5)):
+        if links := [link for link in graph.edges(data=True) if link[2]["kind"] == kind]:
+            curves = [_bowed(places[one], places[other]) for one, other, _ in links]
+            widths = [0.3 + width * link["weight"] for *_, link in links]
+            web.add_collection(LineCollection(curves, linewidths=widths, colors=colour, label=kind))
     for node, angle in degrees.items():
         kind, on_left = graph.nodes[node]["kind"], 90 < angle < 270
         web.plot(*places[node], "o", color=_COLOURS[kind], markersize=8, zorder=3)
