@@ -9,12 +9,13 @@ from quietside.exposure.conditions import Conditions
 from quietside.fitted import load_fitted, save_fitted
 from quietside.indicators.dwelling import DIRECTIVE_PERIODS
 from quietside.measure.clips import read_clips
-from quietside.measure.cluster import cluster_epochs
+from quietside.measure.cluster import cluster_epochs, read_epochs
 from quietside.measure.indicators import measure_logs
 from quietside.measure.logs.stretch import Reading
 from quietside.measure.pattern import classify_sites, find_patterns, fit_patterns, site_traits
 from quietside.measure.site_hours import read_site_hours
 from quietside.measure.sounds import classify_clips, fit_sounds
+from quietside.tables import write_table
 from recordings import write_clips, write_network
 from training.tools.constructed import simulated_logs
 from training.tools.measuring import barcelona_log
@@ -58,6 +59,18 @@ def test_sites_are_grouped_by_when_they_are_loud(epochs):
     ]
     sites = cluster_epochs(pd.concat(days, ignore_index=True), least=40).sheets["sites"].table
     assert sites.group.tolist() in ([1] * 4 + [2] * 4, [2] * 4 + [1] * 4)
+
+
+def test_epochs_are_read_back_from_any_format_and_after_a_spreadsheet(tmp_path):
+    start = pd.Series(pd.to_datetime(["2024-05-16 23:45", "2024-05-17 00:00", None]))
+    table = pd.DataFrame({"site": "a", "start": start, "coverage": 1.0, "laeq": [50.5, 51.5, 52.5]})
+    table.assign(start=start.dt.strftime("%d.%m.%Y %H:%M")).rename(columns=str.upper).to_csv(tmp_path / "saved.csv")
+    for suffix in ("csv", "xlsx", "parquet", "gpkg"):
+        write_table(table, tmp_path / f"epochs.{suffix}", metadata={}, dictionary=[])
+    for path in [tmp_path / "saved.csv", *(path for path in tmp_path.glob("epochs.*") if path.suffix != ".json")]:
+        pd.testing.assert_frame_equal(read_epochs([path], Reading())[list(table)], table)
+    with pytest.raises(InputError, match="given twice"):
+        read_epochs([tmp_path / "saved.csv", tmp_path / "epochs.gpkg"], Reading())
 
 
 def test_a_sites_traits_follow_their_definitions(tmp_path):

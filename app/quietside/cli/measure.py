@@ -90,22 +90,24 @@ def indicators(
 
 @app.command()
 def cluster(
+    context: Context,
     epochs: Annotated[list[Path], Argument(metavar="EPOCHS...", help="Tables from `measure indicators`.")],
     output: shared.Table,
     model: shared.Model = None,
     min_size: Annotated[
         int | None, Option(min=5, metavar="N", help="The epochs of the least cluster.", show_default="by their number")
     ] = None,
+    dates: of_log.Dates = None,
 ) -> None:
     """Find the kinds of sound environment among epochs, and group sites by their daily pattern."""
-    require_extra("measure")
+    reading = of_log.reading_of(context)
     from quietside.cli.report import Report
     from quietside.fitted import load_fitted
     from quietside.measure.cluster import cluster_epochs, read_epochs
 
     report = Report(output, [*epochs, model], ["medians", "sites"], fits=model is None)
     fitted = load_fitted(model, "cluster") if model else None
-    report.write(cluster_epochs(read_epochs(epochs), fitted, min_size))
+    report.write(cluster_epochs(read_epochs(epochs, reading), fitted, min_size))
 
 
 @app.command()
