@@ -45,7 +45,10 @@ _SITE_COLUMNS = (
 
 def _starts(cells: pd.Series, reading: Reading) -> pd.Series:
     """As written, or as a spreadsheet has rewritten them."""
-    stamps, reader = text_of([pa.array(cells.astype("str"), pa.string())], None), StampReader("start", reading)
+    stamps, reader = (
+        text_of([pa.array(cells.astype("str").to_numpy(object, na_value=None), pa.string())], None),
+        StampReader("start", reading),
+    )
     if not (stamped := is_stamped(stamps)).any():
         return pd.Series(pd.NaT, cells.index, "M8[us]")
     reader.add(stamps.filter(stamped))
