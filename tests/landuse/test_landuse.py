@@ -101,7 +101,7 @@ def test_a_target_planted_in_a_real_extract_is_found_and_mapped(kotka):
     assert scores["boosting"]["rmse"] < 0.7 * scores["mean"]["rmse"]
 
     model, (lon, lat) = LandUseModel(fit.model), points[["lon", "lat"]].mean()
-    raster, pixels = predict_pixels((lon - 0.002, lat - 0.001, lon + 0.002, lat + 0.001), 30, model, osm)
+    raster, pixels, _ = predict_pixels((lon - 0.002, lat - 0.001, lon + 0.002, lat + 0.001), 30, model, osm)
     alone = predict_points(pixels.table[["lon", "lat"]][:5], model, osm).sheets[""].table
     assert np.allclose(alone.predicted, raster.values.flat[:5], atol=1e-3)
 

@@ -143,7 +143,7 @@ def draw_map(
     with terminal_progress(quiet_s=3.0) as progress:
         surveyor = Surveyor(fitted.sources, settings, layer, crs, None, progress)
         box = box_to_map(bbox, surveyor.atlas)
-        raster, pixels = predict_pixels(box, resolution, fitted, surveyor)
+        raster, pixels, notes = predict_pixels(box, resolution, fitted, surveyor)
     about = fitted.describe(surveyor)
     write_geotiff(raster, output, fitted.target, about)
     write_table(pixels.table, csv, metadata=about, dictionary=dictionary(pixels.columns))
@@ -151,4 +151,4 @@ def draw_map(
         picture = Picture(surveyor.atlas, box, [fitted.accuracy], see_through=True)
         picture.draw_raster(raster, fitted.target)
         picture.save(png, "A land-use model; white is beyond the data or the fit")
-    print(*fitted.cautions(surveyor), *surveyor.notes(), f"Wrote {output}, {csv} and {png}.", sep="\n", file=sys.stderr)
+    print(*notes, f"Wrote {output}, {csv} and {png}.", sep="\n", file=sys.stderr)

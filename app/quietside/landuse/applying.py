@@ -120,11 +120,13 @@ def predict_points(frame: pd.DataFrame, model: LandUseModel, surveyor: Surveyor)
     return Findings(sheets, partial(_draw, model, result.predicted.dropna()), model.describe(surveyor), notes)
 
 
-def predict_pixels(box: Box, pixel_m: float, model: LandUseModel, surveyor: Surveyor) -> tuple[Raster, Sheet]:
+def predict_pixels(
+    box: Box, pixel_m: float, model: LandUseModel, surveyor: Surveyor
+) -> tuple[Raster, Sheet, list[str]]:
     """The raster is empty beyond the fit, since it cannot flag a value. The table has those pixels too."""
     if model.sources.columns:
         raise InputError("The model uses columns of your table, which a map's pixels do not have. Use `predict`.")
-    model.cautions(surveyor)
+    notes = model.cautions(surveyor)
     raster, lon, lat = blank_raster(box, pixel_m)
     parts = np.array_split(np.arange(len(lon)), len(lon) // _PIXELS_AT_ONCE + 1)
     pixels = pd.concat([model.predict(surveyor.of_places(Receivers.at(lon[part], lat[part]))) for part in parts])
@@ -132,7 +134,7 @@ def predict_pixels(box: Box, pixel_m: float, model: LandUseModel, surveyor: Surv
         raise InputError(f"No pixel of this bbox has a value. {pixels.reason.mode()[0]}")
     raster.values.flat[:] = pixels.predicted.where(pixels.beyond_fit.isna()).to_numpy()
     table = pixels.assign(lon=lon.round(7), lat=lat.round(7)).dropna(subset="predicted")
-    return raster, Sheet(table[["lon", "lat", "predicted", "beyond_fit"]], _COLUMNS[:2])
+    return raster, Sheet(table[["lon", "lat", "predicted", "beyond_fit"]], _COLUMNS[:2]), notes + surveyor.notes()
 
 
 def _draw(model: LandUseModel, predicted: pd.Series, figure: Figure) -> None:

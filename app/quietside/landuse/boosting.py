@@ -33,11 +33,11 @@ class Boosted(NamedTuple):
     any_relevant: bool
 
 
-def area_folds(areas: Ints, folds: int = FOLDS) -> list[tuple[Ints, Ints]]:
+def area_folds(areas: Ints) -> list[tuple[Ints, Ints]]:
     """Rows to fit on and rows to score, with folds as even in size as whole areas allow."""
     from sklearn.model_selection import GroupKFold
 
-    return list(GroupKFold(min(folds, len(np.unique(areas)))).split(areas, groups=areas))
+    return list(GroupKFold(min(FOLDS, len(np.unique(areas)))).split(areas, groups=areas))
 
 
 def _relevant(predictors: Floats, target: Floats) -> Ints:
@@ -57,13 +57,11 @@ def fit_boosted(predictors: Floats, target: Floats, areas: Ints) -> Boosted:
     varying = np.flatnonzero(np.fmax.reduce(predictors) > np.fmin.reduce(predictors))
     relevant = varying[_relevant(predictors[:, varying], target)] if len(varying) else varying
     chosen = next(some for some in (relevant, varying, np.array([0])) if len(some))
-    trials = []
+    trials, folds = [], area_folds(areas)
     for settings in _GRID:
         data = lgb.Dataset(predictors[:, chosen], target)
         stopping: list[Any] = [lgb.early_stopping(_PATIENCE, verbose=False)]
-        errors: Any = lgb.cv(_FIXED | settings, data, _MOST_TREES, area_folds(areas), callbacks=stopping)[
-            "valid l2-mean"
-        ]
+        errors: Any = lgb.cv(_FIXED | settings, data, _MOST_TREES, folds, callbacks=stopping)["valid l2-mean"]
         trials.append((min(errors), int(np.argmin(errors)) + 1, settings))
     _, trees, settings = min(trials, key=lambda trial: trial[0])
     booster = lgb.train(_FIXED | settings, lgb.Dataset(predictors[:, chosen], target), trees)

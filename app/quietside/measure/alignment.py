@@ -29,8 +29,8 @@ def _flutter(energy: Floats) -> Floats:
     return np.tanh(departure / (2 * usual + 1e-3))
 
 
-def _padded(values: Floats, first: int, end: int, fill: float) -> Floats:
-    part = np.full((end - first, values.shape[1]), fill, values.dtype)
+def _padded(values: Floats, first: int, end: int) -> Floats:
+    part = np.zeros((end - first, values.shape[1]), values.dtype)
     low, high = np.clip([first, end], 0, len(values))
     if high > low:
         part[low - first : high - first] = values[low:high]
@@ -61,8 +61,8 @@ def find_lags_s(outdoor: Seconds, indoor: Seconds) -> Floats:
     firsts = np.arange(0, len(inside), _WINDOW_S)
     found = [
         _best_lag(
-            _padded(outside, first + ahead - MAX_LAG_S, first + ahead + _WINDOW_S + MAX_LAG_S, 0.0),
-            _padded(inside, first, first + _WINDOW_S, 0.0),
+            _padded(outside, first + ahead - MAX_LAG_S, first + ahead + _WINDOW_S + MAX_LAG_S),
+            _padded(inside, first, first + _WINDOW_S),
         )
         for first in firsts.tolist()
     ]

@@ -134,7 +134,8 @@ class Epoch:
             thirds = np.nan_to_num(_means(band_energy, self._block)[np.newaxis, :, between(25, 12500)])
             sone, acum = third_octave_loudness(thirds)
             self._put(loudness_indicators(sone, acum) | {"n05": exceeded(np.sort(sone), 5)})
-            self._put({name: exceeded(np.sort(acum), share) for name, share in (("s_max", 0), ("s01", 1), ("s50", 50))})
+            ascending = np.sort(acum)
+            self._put({name: exceeded(ascending, share) for name, share in (("s_max", 0), ("s01", 1), ("s50", 50))})
 
     def _add_tones(self, band_energy: Floats, measured: np.ndarray) -> None:
         if self._has_history:

@@ -18,6 +18,7 @@ from quietside.measure.seconds import Seconds
 from quietside.measure.spectrum import AUDIBLE, BANDS_HZ, GAINS, IS_OCTAVE, between
 from quietside.measure.summary import laid_out
 from quietside.measure.transmission import Events, attenuation_db, find_events
+from quietside.tables.problems import first_problems
 
 WIDEST_MARGIN_DB = 1.0
 
@@ -114,7 +115,7 @@ def _split(outside: Floats, indoor: Seconds, bands: pd.DataFrame, other_state: B
             "laeq_from_outdoor": to_db(through),
             "laeq_from_indoor": to_db(own),
             "lamax_from_outdoor": to_db(quarters.through.max().mask(unsplit)),
-            "reason": pd.array(np.select(list(reasons.values()), list(reasons), np.array(None)), "str"),
+            "reason": first_problems(reasons),
         }
     )
 

@@ -53,11 +53,11 @@ def train_network(hours: SiteHours, truth: Ints, among: Bools) -> dict[str, Any]
 
 def _held_out(hours: SiteHours, truth: Ints, tests: list[Bools], *, by_day: bool) -> pd.DataFrame:
     """How often the network and the baseline are right, by what was measured."""
-    tried, days = [], []
+    tried, days, commonest = [], [], np.bincount(truth[truth >= 0]).argmax()
     for test in tests:
         rest, rows = (truth >= 0) & ~test, np.flatnonzero(test)
         chances = hour_chances(train_network(hours, truth, rest), hours, rows, truth.max() + 1)
-        keys, baseline = hours.keys.iloc[rows], truth[rows] == np.bincount(truth[truth >= 0]).argmax()
+        keys, baseline = hours.keys.iloc[rows], truth[rows] == commonest
         right = chances.argmax(axis=1) == truth[rows]
         tried.append(pd.DataFrame({"measured": keys.start.dt.hour, "network": right, "baseline": baseline}))
         whole = pd.DataFrame(chances, keys.index).assign(truth=truth[rows], baseline=baseline)

@@ -11,6 +11,7 @@ from quietside.indicators.catalogue import DWELLING_NAMES, HOURLY_NAMES, Indicat
 from quietside.indicators.dwelling import HOURS, Periods, dwelling_indicators
 from quietside.indicators.levels import to_db, to_energy
 from quietside.measure.columns import HOUR_COLUMNS, SITE_COLUMNS, SOUNDSCAPE
+from quietside.tables.problems import first_problems
 
 LEAST_FOR_AN_HOUR_S = 600
 
@@ -42,7 +43,7 @@ def hours_of(epochs: pd.DataFrame) -> pd.DataFrame:
         f"Less than {LEAST_FOR_AN_HOUR_S // 60} minutes of this hour were measured.": hours.laeq.isna(),
         "The epochs lack these indicators, and say why.": hours[list(HOURLY_NAMES)].isna().any(axis="columns"),
     }
-    hours["reason"] = pd.array(np.select(list(reasons.values()), list(reasons), np.array(None)), "str")
+    hours["reason"] = first_problems(reasons)
     return hours[[column.name for column in HOUR_COLUMNS]]
 
 

@@ -12,6 +12,7 @@ from quietside.arrays import Floats
 from quietside.findings import MAIN, Findings, Sheet
 from quietside.indicators.catalogue import Indicator
 from quietside.study.cohort import LEAST_PEOPLE, Cohort
+from quietside.tables.problems import first_problems
 
 ALPHA = 0.05
 
@@ -87,7 +88,7 @@ def correlations(indicators: pd.DataFrame, outcomes: pd.DataFrame) -> pd.DataFra
         "One of the two is the same for everyone.": pairs.rho.isna(),
         "Too few people differ from the usual values for a test to hold.": pairs.expected < _LEAST_EXPECTED,
     }
-    pairs["reason"] = pd.array(np.select(list(reasons.values()), list(reasons), np.array(None)), "str")
+    pairs["reason"] = first_problems(reasons)
     pairs = pairs.join(_tests(pairs[pairs.reason.isna()]))[[column.name for column in COLUMNS]]
     return pairs.round({name: 4 for name in pairs if name.startswith("rho")})
 

@@ -34,6 +34,10 @@ _RELATIONSHIP_COLUMNS = (
 _MEANINGS = {"related_to": ("related_to", "outcome", "effect"), "evidence": ("evidence", "source")}
 
 
+def nodes_of_kind(graph: nx.Graph, wanted: str) -> list[str]:
+    return [node for node, kind in graph.nodes(data="kind") if kind == wanted]
+
+
 def empty_sheets() -> dict[str, Sheet]:
     indicators = pd.DataFrame({"indicator": FACADE_INDICATORS, "obtained": "calculated", "open_data": "yes"})
     return {
@@ -117,7 +121,7 @@ class _Builder:
         """They replace overlaps. Of several rows for one pair, the weightiest counts."""
         needed = ("indicator", "related_to", "strength", "confidence")
         table = _read(path, ("indicator", "related_to", "evidence"), ("strength", "confidence"), needed)
-        names = [node for node, kind in self.graph.nodes(data="kind") if kind == "indicator"]
+        names = nodes_of_kind(self.graph, "indicator")
         for row in (
             table.assign(weight=table.strength * table.confidence).sort_values("weight", kind="stable").itertuples()
         ):

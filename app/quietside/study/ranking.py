@@ -14,6 +14,7 @@ from quietside.errors import InputError
 from quietside.findings import MAIN, Findings, Sheet
 from quietside.indicators.catalogue import Indicator
 from quietside.storage import drafted
+from quietside.study.evidence import nodes_of_kind
 from quietside.tables.columns import quoted
 
 _INDICATOR = Indicator("indicator", "", "Its name in the sheet of indicators.")
@@ -37,20 +38,16 @@ _MOST_DRAWN = 70
 _OVERLAPS_DRAWN = 3
 
 
-def _of_kind(graph: nx.Graph, wanted: str) -> list[str]:
-    return [node for node, kind in graph.nodes(data="kind") if kind == wanted]
-
-
 def _without_denials(graph: nx.Graph) -> nx.Graph:
     return nx.subgraph_view(graph, filter_edge=lambda one, other: graph[one][other]["weight"] > 0).copy()
 
 
-def _centrality(graph: nx.Graph, targets: list[str]) -> pd.Series:
-    """Harmonic centrality, with each link 1 / weight long.
+def _centrality(graph: nx.Graph, linked: nx.Graph, targets: list[str]) -> pd.Series:
+    """Harmonic centrality, with each link 1 / weight long. `linked` is the graph without its denials.
 
     Evidence on a pair counts in place of any way around it, and no way passes through another outcome.
     """
-    centrality, outcomes, linked = pd.Series(0.0, list(graph)), set(_of_kind(graph, "outcome")), _without_denials(graph)
+    centrality, outcomes = pd.Series(0.0, list(graph)), set(nodes_of_kind(graph, "outcome"))
     for target in targets:
         within = nx.restricted_view(linked, outcomes - {target}, [])
         lengths = nx.single_source_dijkstra_path_length(within, target, weight=lambda *link: 1 / link[2]["weight"])
@@ -89,15 +86,15 @@ def _outline(graph: nx.Graph, indicators: pd.Series) -> nx.Graph:
 
 
 def rank_indicators(graph: nx.Graph, outcome: str | None = None) -> Findings:
-    every = _of_kind(graph, "outcome")
+    every = nodes_of_kind(graph, "outcome")
     outcomes = [name for name in every if outcome is None or name.casefold() == outcome.strip().casefold()]
     if outcome and not outcomes:
         raise InputError(f"The relationships have no outcome '{outcome}'. They have {quoted(every) or 'none'}.")
-    names, linked = _of_kind(graph, "indicator"), _without_denials(graph)
+    names, linked = nodes_of_kind(graph, "indicator"), _without_denials(graph)
     ranks = pd.DataFrame(
         {
             "indicator": names,
-            "centrality": _centrality(graph, outcomes or list(graph))[names].to_numpy(),
+            "centrality": _centrality(graph, linked, outcomes or list(graph))[names].to_numpy(),
             "evidence": [
                 sum(graph[name][one]["weight"] for one in outcomes if one in graph[name]) * 1.0 for name in names
             ],

@@ -11,7 +11,7 @@ from quietside.tables.address_columns import Part, address_columns
 from quietside.tables.columns import sole_column, with_unique_names
 from quietside.tables.numbers import clean_text
 from quietside.tables.problems import Problems
-from quietside.tables.read_text import OVERFLOW_PREFIX
+from quietside.tables.read_text import overflow_cells, overlong_rows
 
 _LIKE_A_DATE = r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}|(?i:\d\d?[-. ]+[a-z]{3}(?<!bis)(?<!ter)|[a-z]{3}[-. ]+\d\d?)"
 
@@ -35,14 +35,14 @@ def read_addresses(frame: pd.DataFrame, problems: Problems, wanted: Bools) -> Ob
     cells: dict[Part, pd.Series] = {
         part: _text(sole_column(frame, rivals)) if rivals else blank for part, rivals in columns.items()
     }
-    overflow = frame.filter(regex=f"^{OVERFLOW_PREFIX}")
+    overflow = overflow_cells(frame)
     used = [rivals[0] for rivals in columns.values() if rivals]
     last = frame.columns[-1 - overflow.shape[1]]
     if used == columns["line"] == [last]:  # the commas of an unquoted address
         cells["line2"] = sum((_text(overflow[name]) + "," for name in overflow), blank)
     else:
         problems.note(
-            wanted & overflow.notna().any(axis="columns").to_numpy(),
+            wanted & overlong_rows(frame),
             "The row has more cells than the header, so its address may be in the wrong columns. "
             "Put quotes around cells that contain the delimiter.",
         )

@@ -16,7 +16,7 @@ from quietside.tables.header import is_number
 from quietside.tables.location_columns import Kind, location_columns
 from quietside.tables.numbers import clean_text, parse_numbers
 from quietside.tables.problems import Problems
-from quietside.tables.read_text import OVERFLOW_PREFIX
+from quietside.tables.read_text import overlong_rows
 from quietside.tables.shapes import parse_shapes, representative_points
 from quietside.tables.systems import WGS84, is_horizontal, parse_crs, to_wgs84, within_area_of_use
 
@@ -109,7 +109,7 @@ def _axis(cells: pd.Series, hemispheres: str, projected: bool, problems: Problem
 
 def _note_shifted_rows(frame: pd.DataFrame, last_coordinate: int, problems: Problems) -> None:
     """An unquoted comma moves the cells after it, so that `51,06,3,71` would be read as 51 and 6."""
-    too_long = frame.filter(regex=f"^{OVERFLOW_PREFIX}").notna().any(axis="columns").to_numpy()
+    too_long = overlong_rows(frame)
     if too_long.any():
         shifted = too_long.copy()
         later = frame.iloc[too_long, last_coordinate + 1 :]

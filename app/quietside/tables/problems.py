@@ -1,6 +1,9 @@
 """What is wrong with each row of a table."""
 
+from collections.abc import Mapping
+
 import numpy as np
+import pandas as pd
 
 from quietside.arrays import Bools, Ints, Objects
 
@@ -22,6 +25,12 @@ class Problems:
         self.sentences[rows[new]], self.sound[rows[new]] = sentences[new], False
 
     def take_over(self, other: "Problems", where: Bools) -> None:
-        new = where & self.sound & ~other.sound
-        self.sentences[new] = other.sentences[new]
-        self.sound &= ~new
+        self.note_rows(np.flatnonzero(where), other.sentences[where])
+
+
+def first_problems(rows_by_sentence: Mapping[str, pd.Series]) -> pd.api.extensions.ExtensionArray:
+    """A column with the first sentence that holds for each row, if any does."""
+    problems = Problems(len(next(iter(rows_by_sentence.values()))))
+    for sentence, where in rows_by_sentence.items():
+        problems.note(where.to_numpy(), sentence)
+    return pd.array(problems.sentences, "str")

@@ -11,17 +11,17 @@ from statistics import mode
 import chardet
 import pandas as pd
 
+from quietside.arrays import Bools
 from quietside.errors import InputError
 from quietside.tables import limits
 from quietside.tables.columns import column_names, unique_names, without_margins
 from quietside.tables.header import SAMPLE_ROWS, find_header, is_blank, names_location
 
-OVERFLOW_PREFIX = "extra_cell_"
-"""Starts the names of the columns for cells beyond the header's last."""
+DELIMITERS = "\t;|, "  # On a tie the first wins: commas also occur inside numbers and addresses.
 
+_OVERFLOW_PREFIX = "extra_cell_"
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman", "cp874", "cp932"]
 _ENCODINGS += ["cp949", "gb18030", "big5", *(f"cp{page}" for page in range(1250, 1259))]
-_DELIMITERS = "\t;|, "  # On a tie the first wins: commas also occur inside numbers and addresses.
 _SEP_LINE = re.compile(r'"?sep=(.)[^\w\r\n]*[\r\n]', re.IGNORECASE)
 _SAMPLE_CHARACTERS = 1_000_000
 _BATCH_ROWS = 20_000
@@ -51,9 +51,9 @@ def _parse(text: str) -> pd.DataFrame:
     declared = _SEP_LINE.match(text)
     if declared:
         text = text[declared.end() - 1 :]
-    delimiter = declared[1] if declared else max(_DELIMITERS, key=lambda candidate: _fit(text, candidate))
+    delimiter = declared[1] if declared else max(DELIMITERS, key=lambda candidate: _fit(text, candidate))
     sample = _sample(text, delimiter)
-    if not sample or not text.strip(_DELIMITERS + "\r\n"):
+    if not sample or not text.strip(DELIMITERS + "\r\n"):
         raise InputError("The file is empty. It needs a header row and a row for each record.")
     position = find_header(sample)
     padded = delimiter == " " or (len(sample[position]) > 1 and all(c.startswith(" ") for c in sample[position][1:]))
@@ -76,7 +76,7 @@ def _fit(text: str, delimiter: str) -> tuple[bool, int]:
     header, *rows = sample[find_header(sample) :]
     known = names_location(header)
     if delimiter == " ":  # Spaces are everywhere, so they count only under a known header with no other delimiter.
-        return known and set(_DELIMITERS).isdisjoint("".join(header).replace(" ", "")), -1
+        return known and set(DELIMITERS).isdisjoint("".join(header).replace(" ", "")), -1
     return known, 0 if len(header) == 1 else 1 + sum(len(row) == len(header) for row in rows)
 
 
@@ -115,6 +115,15 @@ def _frame(header: list[str], rows: Iterator[list[str]], usual_length: int) -> p
         batches.append(cells.mask((cells == "") & (cells.columns < width)))
     frame = pd.concat(batches, ignore_index=True).astype("str")
     names = column_names(map(str.strip, header))
-    overflow = unique_names((f"{OVERFLOW_PREFIX}{n + 1}" for n in range(frame.shape[1] - width)), taken=names)
+    overflow = unique_names((f"{_OVERFLOW_PREFIX}{n + 1}" for n in range(frame.shape[1] - width)), taken=names)
     frame.columns = names + overflow
     return without_margins(frame)
+
+
+def overflow_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """The columns for cells beyond the header's last."""
+    return frame.filter(regex=f"^{_OVERFLOW_PREFIX}")
+
+
+def overlong_rows(frame: pd.DataFrame) -> Bools:
+    return overflow_cells(frame).notna().any(axis="columns").to_numpy()

@@ -10,7 +10,7 @@ from quietside.arrays import Floats
 from quietside.errors import InputError
 from quietside.tables.columns import find_column, quoted
 from quietside.tables.numbers import clean_text, parse_numbers
-from quietside.tables.read_text import OVERFLOW_PREFIX
+from quietside.tables.read_text import overlong_rows
 
 _TRUTHS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 
@@ -40,7 +40,7 @@ def spelling_of(frame: pd.DataFrame, name: str) -> str | None:
 
 
 def refuse_shifted_rows(frame: pd.DataFrame) -> None:
-    too_long = frame.filter(regex=f"^{OVERFLOW_PREFIX}").notna().any(axis="columns").to_numpy()
+    too_long = overlong_rows(frame)
     if too_long.any():
         raise InputError(
             f"Row {too_long.argmax() + 1} has more cells than the header, so its values may be in the wrong columns. "

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import soundfile
 
 from quietside.arrays import Floats
@@ -94,7 +93,7 @@ def audio_stretches(
             "the level that a sample of 1.0 stands for as --full-scale (94 if the samples are pascals)."
         )
     gain, step = to_energy(reading.full_scale_db + reading.offset_db), SECOND // STEPS_PER_SECOND
-    start = pd.Timestamp(reading.start).value // 1000 // step * step if reading.start else 0
+    start = reading.start_time // step * step
     with open_audio(path) as file:
         bank, steps = Filterbank(file.samplerate), file.frames * STEPS_PER_SECOND // file.samplerate
         firsts = np.arange(

@@ -20,7 +20,7 @@ from quietside.measure.logs.stretch import Reading
 from quietside.tables.columns import quoted
 from quietside.tables.header import is_number
 from quietside.tables.read_excel import filled_rows, visible_sheets
-from quietside.tables.read_text import encoding_of
+from quietside.tables.read_text import DELIMITERS, encoding_of
 from quietside.tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
 
 Rows = Iterator[list[str]]
@@ -31,7 +31,6 @@ _HEADER_WITHIN = 200
 _BATCH_CELLS = 500_000
 _SAMPLE_BYTES = 200_000
 _LONGEST_LINE = 100_000
-_DELIMITERS = "\t;|, "
 
 
 class Cells(NamedTuple):
@@ -46,7 +45,8 @@ def open_cells(path: Path, reading: Reading) -> Iterator[Cells]:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         with pyarrow.parquet.ParquetFile(path) as table:
-            layout = find_layout(table.schema_arrow.names, reading) or _refuse([table.schema_arrow.names])
+            if not (layout := find_layout(table.schema_arrow.names, reading)):
+                raise _no_header([table.schema_arrow.names])
             yield Cells(layout, (batch.column for batch in table.iter_batches(_BATCH_CELLS // len(layout.header))))
     elif suffix in WORKBOOK_SUFFIXES:
         yield _of_workbook(path, reading)
@@ -57,9 +57,9 @@ def open_cells(path: Path, reading: Reading) -> Iterator[Cells]:
         raise InputError("A log is a .csv, .tsv, .txt, .gz, .xlsx or .parquet file, or audio such as .wav or .flac.")
 
 
-def _refuse(rows: Sequence[Sequence[str]]) -> Layout:
+def _no_header(rows: Sequence[Sequence[str]]) -> InputError:
     fullest = max(rows, key=lambda row: sum(any(map(str.isalpha, cell)) for cell in row), default=[])
-    raise InputError(
+    return InputError(
         "The log needs a header with a time (`time`, or `date` and `time`) and a level (`laeq`, or bands such as "
         "`1000 Hz`), or those that --time-column, --level-column and --site-column name. "
         f"Found: {quoted(cell.strip() for cell in fullest) or 'nothing'}."
@@ -75,7 +75,7 @@ def _of_workbook(path: Path, reading: Reading) -> Cells:
         if found := _find_header(top, reading):
             return Cells(found[1], _batches(chain(top[found[0] + 1 :], rows), top[found[0]]))
         first = first or top
-    return Cells(_refuse(first), iter(()))
+    raise _no_header(first)
 
 
 def _lines(file: IO[bytes] | gzip.GzipFile) -> Iterator[str]:
@@ -97,18 +97,18 @@ def _split(lines: Iterator[str] | list[str], delimiter: str) -> Rows:
 def _of_text(file: IO[bytes] | gzip.GzipFile, reading: Reading) -> Cells:
     lines = _lines(file)
     top = list(islice(lines, _HEADER_WITHIN))
-    samples = [list(_split(top, delimiter)) for delimiter in _DELIMITERS]
+    samples = [list(_split(top, delimiter)) for delimiter in DELIMITERS]
     is_xl2 = bool(top) and top[0].lstrip('"').startswith("XL2")
     if is_xl2 and "Reporting" in top[0]:
         raise InputError("This is an XL2 report, which has no level history. Use the file that ends in _Log.txt.")
-    for delimiter, sample in zip(_DELIMITERS, samples, strict=True):
+    for delimiter, sample in zip(DELIMITERS, samples, strict=True):
         if found := _find_header(sample, reading, is_xl2=is_xl2):
             position, layout = found
-            if delimiter == " " and not set(_DELIMITERS.strip(" ")).isdisjoint(top[position]):
+            if delimiter == " " and not set(DELIMITERS.strip(" ")).isdisjoint(top[position]):
                 continue
             rows = _split(chain(top[position + 1 :], lines), delimiter)
             return Cells(layout, _batches(_xl2_history(rows) if is_xl2 else rows, sample[position]))
-    return Cells(_refuse([row for sample in samples[:-1] for row in sample]), iter(()))
+    raise _no_header([row for sample in samples[:-1] for row in sample])
 
 
 def _find_header(rows: Sequence[list[str]], reading: Reading, *, is_xl2: bool = False) -> tuple[int, Layout] | None:

@@ -139,8 +139,7 @@ def _check_calibration(sample_db: Floats, reading: Reading) -> None:
 def _excess_of_bands_db(converter: Converter, sample_db: Floats) -> float:
     """The median of the bands' A-weighted sum over the log's own level; 0 if that cannot be told."""
     energies = converter.convert(sample_db)
-    if energies.band_energy is None:
-        return 0.0
+    assert energies.band_energy is not None
     excess_db = to_db(converter.a_from_bands(energies.band_energy) / energies.a_energy)
     return float(np.nanmedian(excess_db)) if np.isfinite(excess_db).any() else 0.0
 

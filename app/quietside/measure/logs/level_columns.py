@@ -76,12 +76,14 @@ def find_broadband(header: Sequence[str], spectra: Spectra) -> list[Broadband]:
     bands = {position for columns in spectra.values() for _, position in columns}
     ranked: dict[Weighting | None, list[tuple[int, int]]] = defaultdict(list)
     for position, cell in enumerate(header):
+        if position in bands:
+            continue
         key = header_key(cell)
-        if position not in bands and _MEAN.fullmatch(key):
+        if _MEAN.fullmatch(key):
             ranked[weighting_of(cell)].append((0 if key.endswith("dt") else 1, position))
-        elif position not in bands and _LEVEL.fullmatch(key):
+        elif _LEVEL.fullmatch(key):
             ranked[weighting_of(cell)].append((2, position))
-        elif position not in bands and _SAMPLED.fullmatch(key):
+        elif _SAMPLED.fullmatch(key):
             ranked[weighting_of(cell)].append((3 if key[2] == "f" else 4, position))
     for rivals in ranked.values():
         if len(best := [header[position] for rank, position in rivals if rank == min(rivals)[0]]) > 1:

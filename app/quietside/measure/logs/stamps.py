@@ -11,6 +11,7 @@ from quietside.arrays import Bools, Floats, Ints
 from quietside.errors import InputError
 from quietside.measure.logs.dates import EXCEL_DAYS_TO_1970, days_since_1970
 from quietside.measure.logs.stretch import DAY, HOUR, SECOND, Reading
+from quietside.measure.logs.text_cells import as_codes, as_text
 
 _DATE = r"\d{8}|[3-7]\d{4}|\d+[-/.]\d+[-/.]\d+|(?:\pL+,? )?(?:\d+\.?[- ]\pL+\.?[- ]|\pL+\.? \d+,? )\d+"
 _TIME = r"(?P<h>\d\d?)[:.](?P<m>\d\d)(?:[:.](?P<s>\d\d(?:[.,:]\d+)?))?"
@@ -49,10 +50,6 @@ def _zone_minutes(zone: str) -> int:
     return int(f"{offset[1]}1") * (int(offset[2]) * 60 + int(offset[3] or 0))
 
 
-def _as_text(cells: pa.Array) -> pa.Array:
-    return pc.fill_null(cells.cast(pa.string()), "")
-
-
 def _mostly(cells: pa.Array, pattern: str) -> bool:
     return (pc.mean(pc.match_substring_regex(cells[:50], pattern)).as_py() or 0) > 0.5
 
@@ -61,14 +58,14 @@ def text_of(columns: list[pa.Array], zones: pa.Array | None) -> pa.Array:
     """Of a stamp, or a date and a time, either of which may be a whole stamp. Parquet's own stamps stay as they are."""
     if len(columns) == 1 and pa.types.is_timestamp(columns[0].type) and zones is None:
         return columns[0]
-    parts = list(map(_as_text, columns))
+    parts = list(map(as_text, columns))
     if len(parts) == 2 and _mostly(parts[1], rf"^(?:{_DATE})[T ,_]+\d"):
         parts = parts[1:]
     elif len(parts) == 2 and not _mostly(parts[1], r"\d[:.]\d\d"):
         has_times = pc.any(pc.match_substring_regex(parts[0], r"[1-9]\d?:\d\d|:0?[1-9]")).as_py()
         parts = parts[:1] if has_times else [parts[0], pc.replace_substring_regex(parts[1], r"^(\d\d?)$", r"\1:00")]
     if zones is not None:
-        parts.append(pc.if_else(pc.match_substring_regex(_as_text(zones), f"^(?:{_OFFSET})$"), _as_text(zones), ""))
+        parts.append(pc.if_else(pc.match_substring_regex(as_text(zones), f"^(?:{_OFFSET})$"), as_text(zones), ""))
     text = pc.utf8_trim_whitespace(pc.replace_substring(pc.binary_join_element_wise(*parts, " "), "\u202f", " "))
     if _mostly(text, _COMPACT):
         return pc.replace_substring_regex(
@@ -149,9 +146,8 @@ class StampReader:
         half = pc.ascii_lower(parts.field("half")).to_numpy(zero_copy_only=False)
         hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
         self._clock.append(np.round((hour * 3600 + minute * 60 + second) * SECOND).astype(np.int64))
-        dates, zones = parts.field("date").dictionary_encode(), parts.field("zone").dictionary_encode()
-        codes = [self._dates.setdefault(text, len(self._dates)) for text in dates.dictionary.to_pylist()]
-        self._date_codes.append(np.array(codes, np.int32)[dates.indices.to_numpy()])
+        self._date_codes.append(as_codes(parts.field("date"), self._dates))
+        zones = parts.field("zone").dictionary_encode()
         minutes = list(map(_zone_minutes, zones.dictionary.to_pylist()))
         self._zones.append(np.array(minutes, np.int16)[zones.indices.to_numpy()])
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import pandas as pd
+
 from quietside.arrays import Floats
 from quietside.errors import InputError
 from quietside.measure.spectrum import Weighting
@@ -56,6 +58,11 @@ class Reading:
         given = {one.name: options.get(re.sub("_(db|h)$", "", one.name)) for one in fields(cls)}
         known: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         return cls(**known)
+
+    @property
+    def start_time(self) -> int:
+        """`start` in microseconds since 1970, or 0 if there is none."""
+        return pd.Timestamp(self.start).value // 1000 if self.start else 0
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:

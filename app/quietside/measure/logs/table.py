@@ -18,6 +18,7 @@ from quietside.measure.logs.energies import Energies, make_converter
 from quietside.measure.logs.layout import find_layout
 from quietside.measure.logs.stamps import StampReader, Times, is_stamped, text_of
 from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.text_cells import as_codes, as_text
 from quietside.measure.logs.timeline import Timeline, make_timeline
 from quietside.progress import Progress, silent
 from quietside.tables.columns import header_key, quoted
@@ -48,14 +49,10 @@ def _levels_db(cells: pa.Array, name: str) -> Floats:
     return values
 
 
-def _text(cells: pa.Array) -> pa.Array:
-    return pc.fill_null(cells.cast(pa.string()), "")
-
-
 def _marked(batch: Batch, positions: list[int], rows: int) -> Bools:
     marked = np.zeros(rows, bool)
     for position in positions:
-        marked |= pc.match_substring_regex(_text(batch(position)), _SET).to_numpy(zero_copy_only=False)
+        marked |= pc.match_substring_regex(as_text(batch(position)), _SET).to_numpy(zero_copy_only=False)
     return marked
 
 
@@ -111,26 +108,24 @@ class TableLog:
             (levels_db.view(np.uint32) * np.arange(1, 2 * len(layout.levels), 2)).sum(axis=1, dtype=np.uint32)
         )
         if layout.site is not None:
-            names = _text(batch(layout.site)).filter(usable).dictionary_encode()
-            codes = [self._site_names.setdefault(name, len(self._site_names)) for name in names.dictionary.to_pylist()]
-            self._sites.append(np.array(codes, np.int32)[names.indices.to_numpy()])
+            self._sites.append(as_codes(as_text(batch(layout.site)).filter(usable), self._site_names))
 
     def _check_one_site(self, batch: Batch, stamps: pa.Array, usable: Bools) -> None:
         """A column of a few values may name sites if it is an id, or if it tells apart the rows of one time."""
         layout, times = self._layout, stamps.to_pandas()
+        times_repeat, most_at_once = times.duplicated().mean() > 0.3, times.value_counts().max()
         for position in sorted(set(range(len(layout.header))) - {*layout.stamp, *layout.levels}):
-            if (is_id := header_key(layout.header[position]) == "id") or not times.is_unique:
-                cells = _text(batch(position)).filter(usable).to_pandas()
-                tells_apart = (
-                    not pd.MultiIndex.from_arrays([times, cells]).has_duplicates and times.duplicated().mean() > 0.3
+            is_id = header_key(layout.header[position]) == "id"
+            if not (is_id or times_repeat):
+                continue
+            cells = as_text(batch(position)).filter(usable).to_pandas()
+            names = cells.nunique()
+            tells_apart = names <= most_at_once and not pd.MultiIndex.from_arrays([times, cells]).has_duplicates
+            if 1 < names <= len(cells) / 5 and (is_id or tells_apart):
+                raise InputError(
+                    f"'{layout.name(position)}' may name different microphones. If so, pass it as --site-column. "
+                    "If not, pass --site-column none."
                 )
-                if 1 < cells.nunique() <= len(cells) / 5 and (
-                    is_id or (tells_apart and cells.nunique() <= times.value_counts().max())
-                ):
-                    raise InputError(
-                        f"'{layout.name(position)}' may name different microphones. If so, pass it as --site-column. "
-                        "If not, pass --site-column none."
-                    )
 
     def _check_later_headers(self, batch: Batch, stamps: pa.Array, unstamped: Bools) -> None:
         """Exports that were joined end to end must have the same columns."""

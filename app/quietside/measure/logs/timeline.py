@@ -45,7 +45,7 @@ def make_timeline(rows: Ints, times: Times, fingerprints: Ints, reading: Reading
     kept, running = _in_order_once(running, fingerprints, reading)
     step, rows, ahead = _step(running), rows[kept], ahead[kept]
     if not times.has_dates:
-        running = running - running[0] + (pd.Timestamp(reading.start).value // 1000 if reading.start else 0)
+        running = running - running[0] + reading.start_time
         return Timeline(rows, on_local_clock(running, reading.timezone), running, step, reading.start is not None)
     if stamps_end:
         running = running - step
