@@ -28,3 +28,4 @@ for name in arguments.only:
 for block in (page.speeds, page.profile):
     rewrite_block(ROOT / "docs" / "performance.md", block.__name__, paragraphs := block(figures))
     print(*paragraphs, sep="\n\n", end="\n\n")
+rewrite_block(ROOT / "README.md", "speed", page.headline(figures))

@@ -14,11 +14,11 @@ from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.receivers import Receivers
 from quietside.osm.grid import cell_ids
-from quietside.settings import Settings
+from quietside.support.settings import Settings
 
 _STAGES = {
-    "Surveying the paths to two façades": "survey_points",
-    "Glancing at every candidate": "glance_at",
+    "Sparse tracing to two façades": "summarise_points",
+    "Coarse tracing to every candidate": "trace_coarsely",
     "Features of the 48 hours": "describe_hours",
     "Evaluating the trees": "predict_with",
 }

@@ -62,6 +62,14 @@ def speeds(figures: dict[str, Any]) -> list[str]:
     return [table("", ["Work", "Measured"], _rows(figures))]
 
 
+def headline(figures: dict[str, Any]) -> list[str]:
+    rate, p95_ms = figures["city"]["ok"] / figures["city"]["seconds"], figures["queries"]["p95_ms"]
+    return [
+        f"On two cores it answers [{rate:.0f} homes a second](docs/performance.md), and 95 % of single homes within"
+        f" {p95_ms:.0f} ms, once the map around is cached."
+    ]
+
+
 def profile(figures: dict[str, Any]) -> list[str]:
     if not (stages := figures.get("stages")):
         return []

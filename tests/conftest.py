@@ -9,10 +9,10 @@ import shapely
 from hypothesis import settings
 
 import quietside
-from quietside.bundled import SAMPLE_EXTRACTS
+from quietside.osm.extract_store import ExtractStore
 from quietside.osm.grid import Cell
 from quietside.osm.layers import BUILDINGS
-from quietside.osm.library import Library
+from quietside.support.installation import SAMPLE_EXTRACTS
 from sketch import CELL, Sketch
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -55,7 +55,7 @@ def kotka():
 @pytest.fixture(scope="session")
 def kotka_homes(kotka, data_dir):
     """A point in every house and block of flats that is well inside the sample of Kotka, in a seeded order."""
-    extract = Library(data_dir).open(kotka)
+    extract = ExtractStore(data_dir).open(kotka)
     cell = Cell.at(*extract.coverage.centroid.coords[0])
     buildings = extract.around(cell, BUILDINGS, 3000).query("use != 'outbuilding' and use != 'other'")
     footprints = buildings.geometry.to_numpy()

@@ -3,8 +3,10 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 
 from quietside.exposure.receivers import Receivers
+from quietside.osm.extract_store import ExtractStore
 from quietside.osm.grid import Cell
-from quietside.osm.library import Library
+from quietside.scene.assembly import assemble_scene, read_layers
+from quietside.scene.overrides import NO_OVERRIDES
 
 CELL = Cell.at(6.09, 50.77)
 
@@ -67,7 +69,10 @@ class Sketch:
         return self.path
 
     def open(self):
-        return Library(self.path.parent).open(self.write())
+        return ExtractStore(self.path.parent).open(self.write())
+
+    def scene(self, **options):
+        return assemble_scene(self.cell, read_layers(self.open(), self.cell, NO_OVERRIDES), **options)
 
     def receivers(self, *points):
         return Receivers.at(*self.cell.to_degrees(*np.array(points, float).T))

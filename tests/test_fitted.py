@@ -8,18 +8,18 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from quietside.errors import InputError
-from quietside.fitted import load_fitted
 from quietside.landuse.applying import LandUseModel, predict_points
-from quietside.landuse.predictors import Surveyor
+from quietside.landuse.predictors import PredictorFinder
 from quietside.measure.clips import read_clips
 from quietside.measure.environments import assign
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
 from quietside.measure.pattern import classify_sites
 from quietside.measure.site_hours import read_site_hours
 from quietside.measure.sounds import classify_clips
-from quietside.progress import silent
-from quietside.settings import load_settings
+from quietside.support.errors import InputError
+from quietside.support.fitted import load_fitted
+from quietside.support.progress import silent
+from quietside.support.settings import load_settings
 from recordings import write_clips, write_network
 
 FORMAT_1 = Path(__file__).with_name("fitted-format-1")
@@ -36,7 +36,7 @@ def test_format_1_clusters():
 
 def test_format_1_patterns(tmp_path):
     model = stored("pattern")
-    hours = read_site_hours(write_network(tmp_path / "a.csv", days=1), Reading(), slots=model.about["slots"])
+    hours = read_site_hours(write_network(tmp_path / "a.csv", days=1), LogOptions(), slots=model.about["slots"])
     assert classify_sites(hours, model).sheets[""].table.pattern.tolist() == [1, 2] * 4
 
 
@@ -48,7 +48,7 @@ def test_format_1_sounds(tmp_path):
 def test_format_1_land_use():
     model = LandUseModel(stored("landuse"))
     points = pd.DataFrame({"industry": [0.2, 0.8], "noise_a": 0.5, "noise_b": 0.5, "noise_c": 0.5})
-    found = predict_points(points, model, Surveyor(model.sources, load_settings(), None, None, None, silent))
+    found = predict_points(points, model, PredictorFinder(model.sources, load_settings(), None, None, None, silent))
     assert found.sheets[""].table.predicted.tolist() == [52.8644, 57.6119]  # as when it was fitted
 
 

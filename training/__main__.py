@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from quietside.bundled import MODELS_DIR
-from quietside.exposure.surrogate.trees import Trees
+from quietside.support.installation import MODELS_DIR
+from quietside.surrogate.trees import Trees
 from training.arguments import parser_for
 from training.choice import fit_choice_factor
 from training.cities import load_cities

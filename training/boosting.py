@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import lightgbm
 import numpy as np
 
-from quietside.arrays import Floats
-from quietside.exposure.surrogate.targets import FAR_ODDS, LEVEL, MAP_LEVEL, Target
+from quietside.support.arrays import Floats
+from quietside.surrogate.trees import FAR_ODDS, LEVEL, MAP_LEVEL, Target
 
 _COMMON = {
     "num_threads": 1,
@@ -40,7 +40,9 @@ def _size(target: Target) -> dict[str, Any]:
             "feature_fraction": 0.4,
             "min_data_in_leaf": 15,
         }
-    if target is FAR_ODDS:  # a survey that misses the far roads is tens of dB off, which would swamp a square loss
+    if (
+        target is FAR_ODDS
+    ):  # a sparse trace that misses the far roads is tens of dB off, which would swamp a square loss
         return {"num_iterations": 300, "num_leaves": 24, "learning_rate": 0.15, "objective": "huber", "alpha": 1.0}
     if target.table == "point":
         return {"num_iterations": 100, "num_leaves": 24, "learning_rate": 0.12}

@@ -7,9 +7,9 @@ import pandas as pd
 import shapely
 
 from quietside.osm.extract import Extract
+from quietside.osm.extract_store import ExtractStore
 from quietside.osm.grid import Cell, cell_ids_in_box
 from quietside.osm.layers import BUILDINGS
-from quietside.osm.library import Library
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class City:
     work_dir: Path
 
     def open(self) -> Extract:
-        return Library(self.work_dir).open(self.path)
+        return ExtractStore(self.work_dir).open(self.path)
 
     def cells(self) -> list[Cell]:
         return [Cell(cell_id) for cell_id in cell_ids_in_box(*self.box)]

@@ -1,19 +1,20 @@
-"""From traced points to examples: vary the traffic, simulate hours, and survey each point as the service would."""
+"""From traced points to examples: vary the traffic, simulate hours, and trace each point as the service would."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from quietside.acoustics.roads import A_GAINS, Roads, vehicle_powers
-from quietside.acoustics.transfer import Transfer, section_energy, total_energy
-from quietside.arrays import Floats
+from quietside.acoustics.road_emission import vehicle_powers
+from quietside.acoustics.sources import Sources
+from quietside.acoustics.tracing import Transfer, section_energy, total_energy
 from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, MAX_WINDOW_DB
-from quietside.exposure.physics import simulate_hours
-from quietside.exposure.scene import Scene
-from quietside.exposure.surrogate.features import FAR, NEAR
+from quietside.exposure.physics_engine import simulate_hours
+from quietside.indicators.levels import A_GAINS
 from quietside.indicators.sleep import WINDOWS_DB
-from quietside.traffic.profiles import hourly_shares
+from quietside.scene.scene import Scene
+from quietside.support.arrays import Floats
+from quietside.traffic.model import road_kinds
 from training.sampling import Batch
 from training.workspace import cached, fingerprint, random_for
 
@@ -25,33 +26,33 @@ QUARTERS = 8
 class Simulated(NamedTuple):
     """One variant of a batch's traffic, and the physics engine's answers."""
 
-    roads: Roads
+    sources: Sources
     energy: Floats
-    """[point, NEAR or FAR, category, condition], at a day's flow per hour."""
+    """[point, NEAR or FAR, kind, condition], at a day's flow per hour."""
     map_energy: Floats
-    """[point, category, condition]: the same under the map convention."""
+    """[point, kind, condition]: the same under the map convention."""
     hour_shares: Floats
-    """[point, hour, category]."""
+    """[point, hour, kind]."""
     favourable: Floats
     window_db: Floats
     indicators: Floats
     """[point, hour, hourly indicator]."""
 
 
-def _varied_roads(scene: Scene, random: np.random.Generator) -> Roads:
+def _varied_sources(scene: Scene, random: np.random.Generator) -> Sources:
     """Each road gets another flow, heavy share and speed, as a user's own counts might give it."""
-    roads, sections = scene.roads, scene.sections
-    stroke = roads.stroke[np.searchsorted(roads.section, np.arange(len(roads.daily_flow)))]
+    sources, sections = scene.sources, scene.sections
+    stroke = sources.stroke[np.searchsorted(sources.section, np.arange(len(sources.daily_flow)))]
 
     def factors(common_sd: float, own_sd: float) -> Floats:
         spread = own_sd * random.uniform(0.3, 1.0)
         return np.exp(random.normal(0, common_sd) + random.normal(0, spread, stroke.max() + 1))[stroke]
 
-    daily_flow = roads.daily_flow * factors(0.0, 1.2)[:, None]
+    daily_flow = sources.daily_flow * factors(0.0, 1.2)[:, None]
     daily_flow[:, 1:] *= factors(0.7, 0.9)[:, None]
-    speed_kmh = np.clip(roads.speed_kmh * factors(0.15, 0.2)[:, None], 10.0, [140.0, 90.0, 90.0])
+    speed_kmh = np.clip(sources.speed_kmh * factors(0.15, 0.2)[:, None], 10.0, [140.0, 90.0, 90.0])
     power = vehicle_powers(speed_kmh, sections.surface, sections.junction, sections.junction_distance_m)
-    return roads._replace(daily_flow=daily_flow, speed_kmh=speed_kmh, power=power)
+    return sources._replace(daily_flow=daily_flow, speed_kmh=speed_kmh, power=power)
 
 
 def _hours(points: int, random: np.random.Generator) -> tuple[Floats, Floats, Floats]:
@@ -62,14 +63,13 @@ def _hours(points: int, random: np.random.Generator) -> tuple[Floats, Floats, Fl
     scale = 10 ** np.choose(random.choice(3, shape, p=[0.5, 0.35, 0.15]), scales)
     windows: Any = [*WINDOWS_DB.values(), random.uniform(0, MAX_WINDOW_DB, shape)]
     window_db = np.choose(random.choice(4, shape, p=[0.5, 0.15, 0.1, 0.25]), windows)
-    return hourly_shares()[hour] * scale[..., None], FAVOURABLE_BY_HOUR[hour], window_db
+    return road_kinds().hourly_share[hour] * scale[..., None], FAVOURABLE_BY_HOUR[hour], window_db
 
 
-def _energy(transfer: Transfer, roads: Roads) -> Floats:
-    by_section = section_energy(transfer, roads)[1] @ A_GAINS
-    energy = np.empty((2, *by_section.shape[1:]))
-    energy[NEAR], energy[FAR] = (part.sum(axis=0) for part in np.split(by_section, [len(transfer.near_piece)]))
-    return energy
+def _energy(transfer: Transfer, sources: Sources) -> Floats:
+    sections, by_band = section_energy(transfer, sources)
+    near = [len(transfer.near_segment)]
+    return np.array(list(map(sources.sum_by_kind, np.split(sections, near), np.split(by_band @ A_GAINS, near))))
 
 
 def simulated_variants(batch: Batch, scene: Scene, traced: list[tuple[Transfer, Transfer]]) -> list[Simulated]:
@@ -79,15 +79,15 @@ def simulated_variants(batch: Batch, scene: Scene, traced: list[tuple[Transfer, 
         transfers, map_transfers = zip(*traced[:points], strict=True)
         for variant in range(VARIANTS):
             random = random_for("traffic", batch.name, variant)
-            roads = _varied_roads(scene, random) if variant else scene.roads
+            sources = _varied_sources(scene, random) if variant else scene.sources
             hours = _hours(len(transfers), random)
             indicators = [
-                simulate_hours(transfer, roads, shares, favourable, window_db, QUARTERS, int(random.integers(2**62)))
+                simulate_hours(transfer, sources, shares, favourable, window_db, QUARTERS, int(random.integers(2**62)))
                 for transfer, shares, favourable, window_db in zip(transfers, *hours, strict=True)
             ]
-            energy = np.array([_energy(transfer, roads) for transfer in transfers])
-            map_energy = np.array([total_energy(transfer, roads) for transfer in map_transfers])
-            yield Simulated(roads, energy, map_energy, *hours, np.array(indicators))
+            energy = np.array([_energy(transfer, sources) for transfer in transfers])
+            map_energy = np.array([total_energy(transfer, sources) for transfer in map_transfers])
+            yield Simulated(sources, energy, map_energy, *hours, np.array(indicators))
 
     version = fingerprint(list(variants(1)), traced[:3], len(traced), HOURS_PER_VARIANT, QUARTERS)
     return cached(batch.city.work_dir / "simulated" / batch.name, version, lambda: list(variants(len(traced))))

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import lightgbm
 
-from quietside.exposure.surrogate.targets import FEATURES, TARGETS
-from quietside.exposure.surrogate.trees import FORMAT_VERSION, MANIFEST, tree_file
+from quietside.surrogate.trees import FEATURES, FORMAT_VERSION, MANIFEST, TARGETS, tree_file
 from training.surrogate import Trained
 
 

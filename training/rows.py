@@ -1,17 +1,18 @@
 """The rows that the trees learn from, made by the service's own feature code."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from quietside.acoustics.arrivals import Receiver
-from quietside.acoustics.world import World
-from quietside.arrays import Floats
-from quietside.exposure.surrogate.completion import Hours, describe_hours, join_hours
-from quietside.exposure.surrogate.correction import correct
-from quietside.exposure.surrogate.features import prepare_traffic, summarise
-from quietside.exposure.surrogate.survey import glance_at, survey_paths
-from quietside.exposure.surrogate.trees import Predict
+from quietside.acoustics.geometry import Geometry
+from quietside.acoustics.paths import Receiver
+from quietside.support.arrays import Floats
+from quietside.surrogate.correction import correct
+from quietside.surrogate.features import PathSummary, SourceTerms, prepare_sources, summarise
+from quietside.surrogate.hourly import Hours, describe_hours, join_hours
+from quietside.surrogate.sparse_tracing import trace_coarsely, trace_sparsely
+from quietside.surrogate.trees import Predict
 from training.examples import Simulated
 
 
@@ -23,32 +24,36 @@ class PointRows(NamedTuple):
     energy: Floats
     map_energy: Floats
     features: Floats
-    glance_energy: Floats
-    glance_features: Floats
+    coarse_energy: Floats
+    coarse_features: Floats
 
 
-def point_rows(world: World, receivers: list[Receiver], variants: list[Simulated]) -> PointRows:
-    paths = survey_paths(world, prepare_traffic(world, variants[0].roads), receivers)
+def _summaries(
+    geometry: Geometry, receivers: list[Receiver], variants: list[Simulated]
+) -> Iterator[tuple[Simulated, SourceTerms, list[PathSummary]]]:
+    """The paths are traced once, with the first variant's traffic."""
+    prepared = [prepare_sources(geometry, variant.sources) for variant in variants]
+    traced = list(zip(receivers, trace_sparsely(geometry, prepared[0], receivers), strict=True))
+    for variant, terms in zip(variants, prepared, strict=True):
+        yield variant, terms, [summarise(geometry.segments, terms, *point) for point in traced]
+
+
+def point_rows(geometry: Geometry, receivers: list[Receiver], variants: list[Simulated]) -> PointRows:
     rows = []
-    for variant in variants:
-        traffic = prepare_traffic(world, variant.roads)
-        surveys = [summarise(world.pieces, traffic, *point) for point in zip(receivers, paths, strict=True)]
-        surveyed = (np.array([getattr(one, name) for one in surveys]) for name in ("energy", "map_energy", "features"))
-        rows.append((variant.energy, variant.map_energy, *surveyed, *glance_at(world, traffic, receivers)))
+    for variant, terms, summaries in _summaries(geometry, receivers, variants):
+        summed = (np.array([getattr(one, name) for one in summaries]) for name in ("energy", "map_energy", "features"))
+        rows.append((variant.energy, variant.map_energy, *summed, *trace_coarsely(geometry, terms, receivers)))
     return PointRows(*map(np.concatenate, zip(*rows, strict=True)))
 
 
 def hour_rows(
-    world: World, receivers: list[Receiver], variants: list[Simulated], first_stage: Predict
+    geometry: Geometry, receivers: list[Receiver], variants: list[Simulated], first_stage: Predict
 ) -> tuple[Hours, Floats]:
     """The features of every simulated hour, and its indicators."""
-    paths = survey_paths(world, prepare_traffic(world, variants[0].roads), receivers)
     hours = []
-    for variant in variants:
-        traffic = prepare_traffic(world, variant.roads)
-        surveys = [summarise(world.pieces, traffic, *point) for point in zip(receivers, paths, strict=True)]
+    for variant, terms, summaries in _summaries(geometry, receivers, variants):
         days = zip(
-            correct(surveys, first_stage), variant.hour_shares, variant.favourable, variant.window_db, strict=True
+            correct(summaries, first_stage), variant.hour_shares, variant.favourable, variant.window_db, strict=True
         )
-        hours += [describe_hours(traffic, *day) for day in days]
+        hours += [describe_hours(terms, *day) for day in days]
     return join_hours(hours), np.concatenate([np.concatenate(variant.indicators) for variant in variants])

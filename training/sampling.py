@@ -4,7 +4,7 @@ A transfer holds no traffic, so it stays valid when the traffic drawn for it, th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -13,25 +13,24 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from quietside.acoustics.arrivals import Receiver
-from quietside.acoustics.tracing import FULL_EFFORT, position_seed
-from quietside.acoustics.transfer import Transfer, find_map_transfer, find_transfer
-from quietside.arrays import Bools, Floats, Ints
-from quietside.compiled import source_digest
+from quietside.acoustics.paths import Receiver
+from quietside.acoustics.tracing import REFERENCE_SAMPLING, Transfer, find_map_transfer, find_transfer, position_seed
 from quietside.exposure.facades import facade_candidates, open_point
-from quietside.exposure.overrides import NO_OVERRIDES
-from quietside.exposure.place import Place, likely_dwellings
 from quietside.exposure.receivers import floor_height_m
-from quietside.exposure.scene import Scene, assemble_scene, map_around, other_layers
-from quietside.exposure.scene_cache import scene_version
 from quietside.osm.grid import Cell, cell_ids
+from quietside.scene.assembly import assemble_scene, read_layers
+from quietside.scene.cache import scene_version
+from quietside.scene.overrides import NO_OVERRIDES
+from quietside.scene.scene import Scene, likely_dwellings
+from quietside.support.arrays import Bools, Floats, Ints
+from quietside.support.compiled import source_digest
 from training.cities import City
 from training.workspace import cached, fingerprint, random_for
 
-TRAINING_EFFORT = FULL_EFFORT._replace(rays=200)
+TRAINING_SAMPLING = REFERENCE_SAMPLING._replace(rays=200)
 """The same estimator with fewer rays: its noise averages out over many points, and buys several times as many."""
 
-_MAP_EFFORT = TRAINING_EFFORT._replace(point_range_m=250.0, sources_per_distance=8.0)
+_MAP_SAMPLING = TRAINING_SAMPLING._replace(point_range_m=250.0, sources_per_distance=8.0)
 _OPEN_GROUND_SHARE = 0.15
 _BUSY_ROAD_SHARE = 0.25
 _BUSY_ROAD_AADT = 5000.0
@@ -96,7 +95,7 @@ def _thin(
     footprints = buildings.geometry.to_numpy()
     centres = shapely.get_coordinates(shapely.centroid(footprints))
     patch = np.unique(centres // random.uniform(30, 150) @ [1, 1j], return_inverse=True)[1]
-    luck = random.random(patch.max() + 1)[patch]
+    draw = random.random(patch.max() + 1)[patch]
     usable = likely_dwellings(buildings.use.to_numpy(), shapely.area(footprints)) & _in_reach(
         batch.cell, batch.city, centres
     )
@@ -107,25 +106,25 @@ def _thin(
         return road[near[~links.tunnel.to_numpy(bool)[near]]]
 
     if random.random() < _LONE_SHARE or batch.lone:
-        kept = np.isin(np.arange(len(luck)), random.choice(np.flatnonzero(usable), 2 * _LEAST_PATCHES))
+        kept = np.isin(np.arange(len(draw)), random.choice(np.flatnonzero(usable), 2 * _LEAST_PATCHES))
         wanted = np.isin(road, random.choice(roads_within(_LONE_ROADS_WITHIN_M), random.integers(1, 5)))
     else:
-        kept = luck <= max(10 ** random.uniform(-2.5, -0.5), np.unique(luck[usable])[:_LEAST_PATCHES].max())
+        kept = draw <= max(10 ** random.uniform(-2.5, -0.5), np.unique(draw[usable])[:_LEAST_PATCHES].max())
         others = random.random(road.max() + 1)[road] < random.choice([0.0, 0.1, 1.0])
         wanted = np.isin(road, roads_within(40.0)) | others
     return buildings[kept].reset_index(drop=True), links[wanted].reset_index(drop=True)
 
 
-def _varied_place(batch: Batch, random: np.random.Generator) -> Place:
+def _varied_scene(batch: Batch, random: np.random.Generator) -> Scene:
     """Half of the scenes are as users get them. The rest have all heights scaled, and each one scattered."""
-    source = batch.city.open()
-    buildings, links = map_around(source, batch.cell, NO_OVERRIDES)
+    layers = read_layers(batch.city.open(), batch.cell, NO_OVERRIDES)
+    buildings, links = layers.buildings, layers.links
     if random.random() < 0.5:
         factors = np.exp(random.uniform(-0.45, 0.6) + random.normal(0, random.uniform(0, 0.25), len(buildings)))
         buildings["height_m"] = np.maximum(2.5, buildings.height_m * factors)
     if batch.thinned:
         buildings, links = _thin(batch, buildings, links, random)
-    return Place(batch.cell, assemble_scene(batch.cell, buildings, links, *other_layers(source, batch.cell)))
+    return assemble_scene(batch.cell, layers._replace(buildings=buildings, links=links))
 
 
 def _in_reach(cell: Cell, city: City, points: Floats) -> Bools:
@@ -133,57 +132,57 @@ def _in_reach(cell: Cell, city: City, points: Floats) -> Bools:
     return shapely.contains_xy(shapely.box(*city.box), lon, lat) & (cell_ids(lon, lat) == cell.id)
 
 
-def dwellings_in(place: Place, city: City) -> tuple[Ints, Floats]:
+def dwellings_in(scene: Scene, city: City) -> tuple[Ints, Floats]:
     """The dwellings of the cell that lie in the city's complete area, and a point inside each."""
-    points = shapely.get_coordinates(shapely.point_on_surface(place.footprints))
-    wanted = place.is_dwelling & _in_reach(place.cell, city, points)
+    points = shapely.get_coordinates(shapely.point_on_surface(scene.footprints))
+    wanted = scene.is_dwelling & _in_reach(scene.cell, city, points)
     return np.flatnonzero(wanted), points[wanted]
 
 
-def busy_road_distance_m(place: Place, points: Floats) -> Floats:
-    roads = place.scene.roads
-    busy = roads.daily_flow.sum(axis=1)[roads.section] >= _BUSY_ROAD_AADT
-    return KDTree(place.scene.world.pieces[busy, :2]).query(points)[0]
+def busy_road_distance_m(scene: Scene, points: Floats) -> Floats:
+    sources = scene.sources
+    busy = sources.daily_flow.sum(axis=1)[sources.section] >= _BUSY_ROAD_AADT
+    return KDTree(scene.geometry.segments[busy, :2]).query(points)[0]
 
 
-def _receivers(place: Place, batch: Batch, random: np.random.Generator) -> Iterator[Receiver]:
+def _receivers(scene: Scene, batch: Batch, random: np.random.Generator) -> Iterator[Receiver]:
     """Façade and open-ground points, without end. Homes beside busy roads are rare, so they are drawn more often."""
-    buildings, points = dwellings_in(place, batch.city)
-    near_busy = busy_road_distance_m(place, points) < 40.0
+    buildings, points = dwellings_in(scene, batch.city)
+    near_busy = busy_road_distance_m(scene, points) < 40.0
     chance = (1 - _BUSY_ROAD_SHARE) / len(points) + _BUSY_ROAD_SHARE * near_busy / max(near_busy.sum(), 50)
     while True:
         home = random.choice(len(points), p=chance / chance.sum())
         if random.random() < _OPEN_GROUND_SHARE:
             spot = points[home] + random.normal(0, random.choice([12.0, 40.0, 200.0]), 2)
             height_m = float(random.choice([1.5, 4.0, random.uniform(0.5, 12)], p=[0.3, 0.55, 0.15]))
-            in_cell = cell_ids(*place.cell.to_degrees(*spot)) == place.cell.id
-            if in_cell and (receiver := open_point(place, spot, height_m)):
+            in_cell = cell_ids(*scene.cell.to_degrees(*spot)) == scene.cell.id
+            if in_cell and (receiver := open_point(scene, spot, height_m)):
                 yield receiver
             continue
-        floors = max(1, int(place.scene.buildings.height_m[buildings[home]] // 3))
+        floors = max(1, int(scene.buildings.height_m[buildings[home]] // 3))
         wanted_m = floor_height_m(int(random.integers(floors))) if random.random() < 0.25 else np.nan
-        if candidates := facade_candidates(place, buildings[[home]], points[[home]], np.array([wanted_m]))[0].receivers:
+        if candidates := facade_candidates(scene, buildings[[home]], points[[home]], np.array([wanted_m]))[0].receivers:
             yield candidates[random.integers(len(candidates))]
 
 
-def sampled_points(batch: Batch) -> tuple[Place, list[Receiver]]:
+def sampled_points(batch: Batch) -> tuple[Scene, list[Receiver]]:
     def compute() -> tuple[Scene, list[Receiver]]:
         random = random_for("points", batch.name)
-        place = _varied_place(batch, random)
-        return place.scene, list(islice(_receivers(place, batch, random), batch.points))
+        scene = _varied_scene(batch, random)
+        return replace(scene), list(islice(_receivers(scene, batch, random), batch.points))  # without its indexes
 
     version = fingerprint(scene_version(), source_digest(facade_candidates.__module__), Path(__file__).read_bytes())
-    scene, receivers = cached(batch.city.work_dir / "points" / batch.name, version, compute)
-    return Place(batch.cell, scene), receivers
+    return cached(batch.city.work_dir / "points" / batch.name, version, compute)
 
 
-def traced_points(batch: Batch, place: Place, receivers: list[Receiver]) -> list[tuple[Transfer, Transfer]]:
+def traced_points(batch: Batch, scene: Scene, receivers: list[Receiver]) -> list[tuple[Transfer, Transfer]]:
     """The real sound's transfer and the map convention's. They are kept while the first few stay the same."""
 
     def transfers(index: int) -> tuple[Transfer, Transfer]:
-        scene, receiver = (place.scene.world, place.scene.roads), receivers[index]
-        real = find_transfer(*scene, receiver, TRAINING_EFFORT, position_seed(receiver))
-        return real, find_map_transfer(*scene, receiver, _MAP_EFFORT, position_seed(receiver))
+        to_receiver, seed = (scene.geometry, scene.sources, receivers[index]), position_seed(receivers[index])
+        return find_transfer(*to_receiver, TRAINING_SAMPLING, seed), find_map_transfer(
+            *to_receiver, _MAP_SAMPLING, seed
+        )
 
     version = fingerprint(receivers, *(transfers(index) for index in range(min(3, len(receivers)))))
     return cached(

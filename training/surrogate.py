@@ -7,19 +7,22 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from quietside.acoustics.arrivals import Receiver
-from quietside.acoustics.world import World
-from quietside.arrays import Bools, Floats
+from quietside.acoustics.geometry import Geometry
+from quietside.acoustics.paths import Receiver
 from quietside.exposure.conditions import Conditions
-from quietside.exposure.surrogate.completion import Hours, join_hours
-from quietside.exposure.surrogate.correction import TRACE, mean_level_db
-from quietside.exposure.surrogate.features import FAR, MEAN_WEATHER, NEAR, POINT_FEATURES, far_odds
-from quietside.exposure.surrogate.hours import SHIFT_OF_AGE
-from quietside.exposure.surrogate.targets import (
+from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, FLOOR_DB, HOURLY_NAMES
+from quietside.indicators.dwelling import HOURS
+from quietside.indicators.levels import to_db, to_energy
+from quietside.support.arrays import Bools, Floats
+from quietside.surrogate.correction import TINY_ENERGY, mean_level_db
+from quietside.surrogate.features import FAR, MEAN_WEATHER, NEAR, POINT_FEATURES, far_odds
+from quietside.surrogate.hour_features import SHIFT_OF_AGE
+from quietside.surrogate.hourly import Hours, join_hours
+from quietside.surrogate.trees import (
+    COARSE_LEVEL,
     DISTURBED,
     EVENTS,
     FAR_ODDS,
-    GLANCE,
     LEVEL,
     MAP_LEVEL,
     MAP_WEATHER,
@@ -27,11 +30,9 @@ from quietside.exposure.surrogate.targets import (
     TIME_ABOVE,
     WEATHER,
     Target,
+    predict_with,
 )
-from quietside.exposure.surrogate.trees import predict_with
-from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, FLOOR_DB, HOURLY_NAMES
-from quietside.indicators.dwelling import HOURS
-from quietside.indicators.levels import to_db, to_energy
+from quietside.traffic.model import road_kinds
 from training.boosting import Examples, fit
 from training.examples import Simulated, simulated_variants
 from training.rows import PointRows, hour_rows, point_rows
@@ -55,9 +56,9 @@ class Trained:
     training: dict[str, Any]
 
 
-def _inputs(batch: Batch) -> tuple[World, list[Receiver], list[Simulated]]:
-    place, receivers = sampled_points(batch)
-    return place.scene.world, receivers, simulated_variants(batch, place.scene, traced_points(batch, place, receivers))
+def _inputs(batch: Batch) -> tuple[Geometry, list[Receiver], list[Simulated]]:
+    scene, receivers = sampled_points(batch)
+    return scene.geometry, receivers, simulated_variants(batch, scene, traced_points(batch, scene, receivers))
 
 
 def _audible_db(energy: Floats) -> Floats:
@@ -66,21 +67,21 @@ def _audible_db(energy: Floats) -> Floats:
 
 
 def _favourable_gain_db(energy: Floats) -> Floats:
-    by_condition = energy.sum(axis=(1, 2)) + TRACE
+    by_condition = energy.sum(axis=(1, 2)) + TINY_ENERGY
     return to_db(by_condition[:, 1] / by_condition[:, 0])
 
 
 def _point_examples(points: PointRows) -> dict[Target, Examples]:
     true_db, by_distance = _audible_db(points.true_energy), points.true_energy.sum(axis=2) @ MEAN_WEATHER
     odds = [far_odds(energy[NEAR], energy[FAR]) for energy in by_distance]
-    true_map, surveyed_map = points.true_map_energy[:, None], points.map_energy[:, None]
+    true_map, traced_map = points.true_map_energy[:, None], points.map_energy[:, None]
     return {
         LEVEL: Examples(points.features, true_db - _audible_db(points.energy)),
         WEATHER: Examples(points.features, _favourable_gain_db(points.true_energy)),
         FAR_ODDS: Examples(points.features, to_db(odds)),
-        MAP_LEVEL: Examples(points.features, _audible_db(true_map) - _audible_db(surveyed_map)),
+        MAP_LEVEL: Examples(points.features, _audible_db(true_map) - _audible_db(traced_map)),
         MAP_WEATHER: Examples(points.features, _favourable_gain_db(true_map)),
-        GLANCE: Examples(points.glance_features, true_db - _audible_db(points.glance_energy)),
+        COARSE_LEVEL: Examples(points.coarse_features, true_db - _audible_db(points.coarse_energy)),
     }
 
 
@@ -119,7 +120,7 @@ def _level_error(features: Floats, errors_db: dict[Target, Floats]) -> dict[str,
 
 
 def _describe(batches: list[Batch], points: PointRows, hours: int) -> dict[str, Any]:
-    lden_db = to_db((points.true_energy * Conditions().lden_weights()).sum(axis=(1, 2, 3)))
+    lden_db = to_db((points.true_energy * Conditions().lden_weights(road_kinds())).sum(axis=(1, 2, 3)))
     greatest = {name: points.features[:, POINT_FEATURES.index(name)] for name in _BOUNDED_FEATURES}
     return {
         "places": sorted({batch.city.name for batch in batches}),
@@ -138,11 +139,11 @@ def city_folds(batches: list[Batch]) -> dict[Batch, int]:
 def first_stage(batches: list[Batch]) -> tuple[PointRows, dict[Target, Examples], list[Boosters], dict[Target, Floats]]:
     """The points, their examples, the trees that leave out each fold of cities, and the held-out errors of levels."""
     fold_of = city_folds(batches)
-    parts = in_parallel("Tracing, simulating and surveying", lambda batch: point_rows(*_inputs(batch)), batches)
+    parts = in_parallel("Tracing and simulating", lambda batch: point_rows(*_inputs(batch)), batches)
     points = PointRows(*map(np.concatenate, zip(*parts, strict=True)))
     fold = np.repeat([fold_of[batch] for batch in batches], [len(part.features) for part in parts])
     examples = _point_examples(points)
-    corrections = {target: examples[target] for target in examples if target is not GLANCE}
+    corrections = {target: examples[target] for target in examples if target is not COARSE_LEVEL}
     without = [_fit_all(f"Fitting without fold {index + 1}", corrections, fold != index) for index in range(FOLDS)]
     errors_db = {target: -examples[target].truth for target in (LEVEL, MAP_LEVEL)}
     for target, error_db in errors_db.items():

@@ -13,7 +13,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from quietside.settings import available_cores
+from quietside.support.settings import available_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

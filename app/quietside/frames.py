@@ -3,20 +3,28 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
+import networkx as nx
 import pandas as pd
 
-from quietside.errors import InputError
-from quietside.exposure.conditions import EngineName, parse_conditions
+from quietside.exposure.conditions import Conditions, EngineName, parse_conditions
 from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.provenance import provenance
-from quietside.progress import terminal_progress
-from quietside.settings import load_settings
+from quietside.osm.maps import MapCatalogue
+from quietside.planning.road_table import road_graph
+from quietside.support.errors import InputError
+from quietside.support.progress import terminal_progress
+from quietside.support.settings import load_settings
 from quietside.tables import find_receivers, read_table
-from quietside.tables.own_data import read_overrides
 from quietside.tables.results import hourly_table, result_table
+from quietside.tables.user_data import read_overrides
+
+
+def _files(osm: Path | str | Sequence[Path | str] | None) -> Sequence[Path | str] | None:
+    return [osm] if isinstance(osm, Path | str) else osm
 
 
 def estimate(
@@ -50,9 +58,8 @@ def estimate(
     The arguments are those of `quietside estimate`. Settings left as None come from `QUIETSIDE_*` variables.
     A bad row gets a `status` and a `reason`; a bad table or setting raises `QuietsideError`.
     """
-    files = [osm] if isinstance(osm, Path | str) else osm
     settings = load_settings(
-        osm=files, sample=sample, offline=offline, lookup_towns=lookup_towns, workers=workers, data_dir=data_dir
+        osm=_files(osm), sample=sample, offline=offline, lookup_towns=lookup_towns, workers=workers, data_dir=data_dir
     )
     table = read_table(frame) if isinstance(frame, Path | str) else frame
     if not isinstance(table, pd.DataFrame):
@@ -62,9 +69,9 @@ def estimate(
     options = Options(engine, at_point, conditions, read_overrides(traffic, buildings, crs), explain, hourly)
     with terminal_progress(enabled=progress, quiet_s=3.0) as report:
         estimator = Estimator(settings, report)
-        atlas = estimator.atlas()
-        estimates = estimator.estimate(receivers, options, report, atlas)
-    about = provenance(options, atlas)
+        maps = estimator.catalogue.current()
+        estimates = estimator.estimate(receivers, options, report, maps)
+    about = provenance(options, maps)
     for warning in about["warnings"]:
         warnings.warn(warning, stacklevel=2)
     result = result_table(table, estimates, options, about["model_version"], spatial=True)
@@ -74,3 +81,27 @@ def estimate(
     hours = hourly_table(table, estimates, options)
     hours.attrs["quietside"] = about
     return result, hours
+
+
+def street_graph(
+    osm: Path | str | Sequence[Path | str] | None = None,
+    *,
+    sample: bool | None = None,
+    crs: str | None = None,
+    traffic_scale: float = 1.0,
+    traffic: pd.DataFrame | Path | str | None = None,
+    buildings: pd.DataFrame | Path | str | None = None,
+    workers: int | None = None,
+    data_dir: Path | str | None = None,
+    progress: bool = True,
+) -> "nx.MultiDiGraph[Any]":
+    """The streets of the loaded extracts with their traffic, as a graph for osmnx. Nothing is downloaded.
+
+    The arguments are those of `quietside traffic`.
+    """
+    settings = load_settings(osm=_files(osm), sample=sample, workers=workers, data_dir=data_dir)
+    scale, overrides = Conditions(traffic_scale=traffic_scale).traffic_scale, read_overrides(traffic, buildings, crs)
+    with terminal_progress(enabled=progress, quiet_s=3.0) as report:
+        return road_graph(
+            MapCatalogue(settings, report).current().extracts(), overrides, scale, settings.workers, report
+        )

@@ -7,14 +7,13 @@ import pytest
 import shapely
 
 from quietside.acoustics.air import absorption_db_per_km
-from quietside.acoustics.arrivals import Receiver
-from quietside.acoustics.emission import vehicle_power_db, vehicles_per_metre
+from quietside.acoustics.geometry import build_geometry, outline_segments, paint_areas, wall_rows
 from quietside.acoustics.ground import uniform_ground
-from quietside.acoustics.outlines import outline_segments, paint_areas, wall_rows
-from quietside.acoustics.tracing import FULL_EFFORT, trace
-from quietside.acoustics.world import build_world
-from quietside.indicators.bands import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ
-from quietside.indicators.levels import to_db, to_energy
+from quietside.acoustics.paths import Receiver
+from quietside.acoustics.road_emission import vehicle_power_db
+from quietside.acoustics.sources import vehicles_per_metre
+from quietside.acoustics.tracing import REFERENCE_SAMPLING, trace
+from quietside.indicators.levels import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ, to_db, to_energy
 
 CASES = [1, 2, 3, 4, 7, 8, 10, 11, 12, 14, 15, 25, 26, 28]
 
@@ -55,8 +54,8 @@ def test_air_absorption_matches_iso_9613():
     assert absorption_db_per_km(10, 70) == pytest.approx(expected, abs=0.01)
 
 
-def world_of(case):
-    """The point source is a piece of road 10 cm long."""
+def geometry_of(case):
+    """The point source is a segment of road 10 cm long."""
     ground = uniform_ground((-50, -300, 1100, 300), case["default_G"])
     zones = case["ground_zones"]
     paint_areas(ground, np.array([shapely.Polygon(z["polygon"]) for z in zones], object), [z["G"] for z in zones])
@@ -72,24 +71,26 @@ def world_of(case):
             walls.append([[x0, y0, x1, y1, z0, z1, 0, material]])
     x, y, z = case["source"]
     air = absorption_db_per_km(case["temperature_c"], case["humidity_percent"])
-    world = build_world(np.vstack(walls), reflectance, np.array([[x, y - 0.05, x, y + 0.05, z, 1e9]]), ground, air)
+    geometry = build_geometry(
+        np.vstack(walls), reflectance, np.array([[x, y - 0.05, x, y + 0.05, z, 1e9]]), ground, air
+    )
     under_source = [zone["G"] for zone in zones if shapely.Polygon(zone["polygon"]).contains(shapely.Point(x, y))]
-    return world, float([*under_source, case["default_G"]][0])
+    return geometry, float([*under_source, case["default_G"]][0])
 
 
 @pytest.mark.parametrize("number", CASES)
 def test_propagation_case(shared_data, number):
     case = json.loads((shared_data / f"cases/TC{number:02}.json").read_text())
-    world, g_source = world_of(case)
+    geometry, g_source = geometry_of(case)
     order = case["reflection_order"]
-    effort = FULL_EFFORT._replace(
+    sampling = REFERENCE_SAMPLING._replace(
         point_range_m=2000.0, rays=20_000 * order, max_order=order, branch_range_m=1e9, g_source=g_source
     )
-    arrivals = trace(world, Receiver(*map(float, case["receiver"])), effort, 0)
-    paths = {"direct": arrivals.order == 0, "reflection": arrivals.order == 1}
-    assert {name for name, found in paths.items() if found.any()} == paths.keys() & case["expected"]["paths"].keys()
+    paths = trace(geometry, Receiver(*map(float, case["receiver"])), sampling, 0)
+    types = {"direct": paths.order == 0, "reflection": paths.order == 1}
+    assert {name for name, found in types.items() if found.any()} == types.keys() & case["expected"]["paths"].keys()
     for name, expected in case["expected"]["paths"].items():
-        if name in paths:
-            homogeneous, favourable = to_db(arrivals.gain[paths[name]].mean(axis=0)) + case["source_lw_db"]
+        if name in types:
+            homogeneous, favourable = to_db(paths.gain[types[name]].mean(axis=0)) + case["source_lw_db"]
             assert homogeneous == pytest.approx(expected["LH"], abs=case["tolerance_db"])
             assert favourable == pytest.approx(expected["LF"] or [-np.inf] * 8, abs=case["tolerance_db"])

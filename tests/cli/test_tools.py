@@ -12,9 +12,9 @@ import soundfile
 from matplotlib.image import imread
 from typer.testing import CliRunner
 
-from quietside import extras
 from quietside.cli.main import app
-from quietside.errors import MissingExtraError, OutputError
+from quietside.support import installation
+from quietside.support.errors import MissingExtraError, OutputError
 from recordings import write_clips, write_network
 from training.tools.constructed import as_log, heard_indoors, household, passing_traffic
 
@@ -40,7 +40,7 @@ def test_the_core_imports_none_of_the_tools():
 
 
 def test_a_missing_extra_is_named(run, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    monkeypatch.setattr(installation, "find_spec", lambda name: None)
     with pytest.raises(MissingExtraError, match=r"pip install '\.\[measure\]'"):
         run("measure indicators log.csv")
 

@@ -5,15 +5,12 @@ import pandas as pd
 import pytest
 
 import quietside
-from quietside.acoustics.arrivals import Receiver
-from quietside.acoustics.tracing import FULL_EFFORT
-from quietside.errors import InputError
+from quietside.acoustics.paths import Receiver
+from quietside.acoustics.tracing import REFERENCE_SAMPLING
 from quietside.exposure.conditions import Conditions
-from quietside.exposure.overrides import NO_OVERRIDES
-from quietside.exposure.physics import PhysicsEngine
-from quietside.exposure.place import Place
-from quietside.exposure.scene import build_scene
+from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.catalogue import HOURLY_NAMES
+from quietside.support.errors import InputError
 
 FLOW = pd.DataFrame({"osm_id": [1], "aadt": [12_000], "heavy_share": [0.05]})
 MAPPED = ["lden_map_most", "lden_map_least", "lnight_map_most", "lnight_map_least"]
@@ -74,12 +71,12 @@ def test_intervals_hold_their_level_and_are_in_order(kotka, kotka_homes):
 
 
 def test_few_rays_make_no_false_pass_bys(canyon):
-    place = Place(canyon.cell, build_scene(canyon.open(), canyon.cell, NO_OVERRIDES))
+    scene = canyon.scene()
     yard = [Receiver(x, 27.0, 4.0) for x in (-10.0, 0.0, 10.0)]
 
     def intermittency(rays):
-        engine = PhysicsEngine(effort=FULL_EFFORT._replace(rays=rays))
-        hours = engine.hours(place, engine.listen(place, yard, Conditions()), Conditions())
+        engine = PhysicsEngine(sampling=REFERENCE_SAMPLING._replace(rays=rays))
+        hours = engine.hourly_indicators(scene, engine.immissions(scene, yard, Conditions()), Conditions())
         return hours[:, 7:19, HOURLY_NAMES.index("intermittency")].mean()
 
     assert intermittency(60) == pytest.approx(intermittency(2880), abs=3)

@@ -4,15 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from quietside.acoustics.arrivals import Receiver
 from quietside.acoustics.passby import simulate
-from quietside.acoustics.roads import A_GAINS
+from quietside.acoustics.paths import Receiver
 from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, Conditions
-from quietside.exposure.overrides import NO_OVERRIDES
-from quietside.exposure.physics import PhysicsEngine
-from quietside.exposure.place import Place
-from quietside.exposure.scene import build_scene
-from quietside.indicators.levels import to_db
+from quietside.exposure.physics_engine import PhysicsEngine
+from quietside.indicators.levels import A_GAINS, to_db
 from quietside.osm.grid import Cell
 
 both_engines = pytest.mark.parametrize("engine", ["surrogate", "physics"])
@@ -69,12 +65,12 @@ def test_a_distant_motorway_is_heard_off_the_neighbours_wall(sketch, estimate):
 
 
 def test_the_history_has_the_analytic_level(street):
-    place, engine = Place(street.cell, build_scene(street.open(), street.cell, NO_OVERRIDES)), PhysicsEngine()
-    heard = engine.listen(place, [Receiver(0.0, y, 4.0) for y in (5.0, 30.0)], Conditions())
-    for point, hours in zip(heard, engine.hours(place, heard, Conditions()), strict=True):
+    scene, engine = street.scene(), PhysicsEngine()
+    immission = engine.immissions(scene, [Receiver(0.0, y, 4.0) for y in (5.0, 30.0)], Conditions())
+    for point, hours in zip(immission, engine.hourly_indicators(scene, immission, Conditions()), strict=True):
         for hour in (3, 8):
-            shares, random = Conditions().hour_shares()[hour], np.random.default_rng(hour)
-            history = simulate(point.paths, place.scene.roads, shares, FAVOURABLE_BY_HOUR[hour], 64, random)
+            shares, random = Conditions().hour_shares(scene.sources.kinds)[hour], np.random.default_rng(hour)
+            history = simulate(point.trace, scene.sources, shares, FAVOURABLE_BY_HOUR[hour], 64, random)
             assert to_db((history @ A_GAINS).mean()) == pytest.approx(hours[hour, 0], abs=0.2)
 
 

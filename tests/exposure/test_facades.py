@@ -2,18 +2,15 @@ import numpy as np
 import pytest
 
 from quietside.exposure.facades import facade_candidates, open_point
-from quietside.exposure.overrides import NO_OVERRIDES
-from quietside.exposure.place import Place
-from quietside.exposure.scene import build_scene
 
 
 def place_of(sketch):
-    return Place(sketch.cell, build_scene(sketch.open(), sketch.cell, NO_OVERRIDES))
+    return sketch.scene()
 
 
 def candidates(sketch, point, height_m=np.nan):
-    place = place_of(sketch)
-    found = facade_candidates(place, *place.find_buildings(np.array([point], float)), np.array([height_m]))[0].receivers
+    scene = place_of(sketch)
+    found = facade_candidates(scene, *scene.find_buildings(np.array([point], float)), np.array([height_m]))[0].receivers
     return sorted(tuple(np.round(receiver[:3], 1).tolist()) for receiver in found)
 
 
@@ -129,6 +126,6 @@ def test_a_receiver_snaps_to_a_dwelling_within_30_m_and_never_to_a_garage(street
 
 
 def test_a_point_near_a_wall_moves_to_1_m_outside_it(street):
-    place = place_of(street)
-    moved = [open_point(place, np.array([0.0, y]), np.nan) for y in (5, 9.5, 10.5, 15)]
+    scene = place_of(street)
+    moved = [open_point(scene, np.array([0.0, y]), np.nan) for y in (5, 9.5, 10.5, 15)]
     assert [point and round(point.y_m, 1) for point in moved] == [5, 9, 9, None]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 
 
 def layer(sketch, shapes, **columns):

@@ -8,15 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import quietside
-from quietside.bundled import MODELS_DIR, SAMPLE_EXTRACTS
-from quietside.errors import ModelError
-from quietside.exposure.overrides import NO_OVERRIDES
-from quietside.exposure.scene import map_around
-from quietside.exposure.strokes import chain_links
-from quietside.exposure.surrogate.trees import Trees
 from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, HOURLY_NAMES
+from quietside.osm.extract_store import ExtractStore
 from quietside.osm.grid import Cell
-from quietside.osm.library import Library
+from quietside.scene.assembly import buildings_and_links
+from quietside.scene.overrides import NO_OVERRIDES
+from quietside.scene.road_sources import chain_links
+from quietside.support.errors import ModelError
+from quietside.support.installation import MODELS_DIR, SAMPLE_EXTRACTS
+from quietside.surrogate.trees import Trees
 
 
 def falling(hours, *names):
@@ -70,7 +70,7 @@ def test_the_models_are_small():
 
 
 def test_scaled_flows_give_the_same_strokes_and_so_the_same_rays(data_dir):
-    helsinki = Library(data_dir).open(next(path for path in SAMPLE_EXTRACTS if path.name.startswith("helsinki")))
-    links = map_around(helsinki, Cell.at(24.9466, 60.1679), NO_OVERRIDES)[1]
+    helsinki = ExtractStore(data_dir).open(next(path for path in SAMPLE_EXTRACTS if path.name.startswith("helsinki")))
+    links = buildings_and_links(helsinki, Cell.at(24.9466, 60.1679), NO_OVERRIDES)[1]
     once, scaled = (chain_links(links.assign(aadt=links.aadt * scale)) for scale in (1, 1 / 64))
     assert all(map(np.array_equal, once, scaled))

@@ -6,12 +6,12 @@ from pathlib import Path
 import pandas as pd
 
 import quietside
-from quietside.bundled import MODELS_DIR
+from quietside.support.installation import MODELS_DIR
 from training.golden import PATH, differences, golden_results
 
 LABELS = """
-from quietside.exposure.scene_cache import scene_version
-from quietside.exposure.version import model_version
+from quietside.scene.cache import scene_version
+from quietside.exposure.provenance import model_version
 print(model_version("physics"), scene_version())
 """
 
@@ -34,7 +34,7 @@ def test_the_version_follows_tables_and_models_and_not_comments(tmp_path):
         (package / name).write_bytes(change((package / name).read_bytes()))
         return subprocess.check_output([sys.executable, "-c", LABELS], cwd=tmp_path, text=True).split()
 
-    commented = labels_after("progress.py", lambda text: text + b"# A new comment.\n")
+    commented = labels_after("support/progress.py", lambda text: text + b"# A new comment.\n")
     louder = labels_after("acoustics/tables/F1_emission_2021.csv", lambda text: text.replace(b",83.1,", b",93.1,"))
     refitted = labels_after("models/traffic.json", lambda text: text + b"\n")
     assert commented[0] == pd.read_csv(PATH).model_version.iloc[-1]

@@ -3,14 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quietside.errors import InputError
-from quietside.indicators.bands import OCTAVE_A_WEIGHTING_DB
 from quietside.indicators.catalogue import EVENT_THRESHOLDS_DB, HOURLY_NAMES
 from quietside.indicators.history import hour_indicators, quarter_hour_indicators
 from quietside.indicators.level_statistics import level_indicators
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.levels import OCTAVE_A_WEIGHTING_DB, to_db, to_energy
 from quietside.indicators.loudness import octave_loudness
 from quietside.indicators.sleep import WINDOWS_DB, awakening_probability
+from quietside.support.errors import InputError
 
 
 def levels_db(background_db, *events):

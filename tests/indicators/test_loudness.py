@@ -6,10 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quietside.errors import InputError
-from quietside.indicators.bands import THIRDS_HZ, octaves_to_thirds
-from quietside.indicators.levels import to_energy
+from quietside.indicators.levels import THIRDS_HZ, octaves_to_thirds, to_energy
 from quietside.indicators.loudness import octave_loudness, third_octave_loudness
+from quietside.support.errors import InputError
 
 EXACT_THIRDS_HZ = 1000 * 10 ** (np.arange(-16, 12) / 10)
 THIRD_OCTAVE_Q = np.pi / 3 / (10**0.05 - 10**-0.05)  # pi / 3 makes the noise bandwidth exactly a third of an octave

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from quietside.errors import BusyError, NoSuchJobError, OutputError
 from quietside.jobs.files import export, export_path, overview
 from quietside.jobs.request import JobRequest
 from quietside.jobs.store import MAX_UNFINISHED, JobStore
+from quietside.support.errors import BusyError, NoSuchJobError, OutputError
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 """A data directory with one finished job, and what it gave then. Never write it anew: later formats must open it."""

@@ -4,7 +4,7 @@ import pytest
 
 from quietside.exposure.conditions import Conditions
 from quietside.measure.indicators import measure_logs
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def measure(tmp_path):
         if hasattr(log, "to_csv") or isinstance(log, str):
             text, log = log if isinstance(log, str) else log.to_csv(index=False), tmp_path / f"{next(numbers)}.csv"
             log.write_text(text, encoding="utf-8")
-        found = measure_logs([log], Reading(**reading), Conditions(), site="here", epoch_s=epoch_s)
+        found = measure_logs([log], LogOptions(**reading), Conditions(), site="here", epoch_s=epoch_s)
         return {name or "epochs": sheet.table for name, sheet in found.sheets.items()} | {
             "notes": " ".join(found.notes)
         }

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from quietside.errors import InputError
 from quietside.indicators.levels import to_db
 from quietside.measure.insulation import find_insulation
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
 from quietside.measure.seconds import read_seconds
 from quietside.measure.spectrum import GAINS, between
+from quietside.support.errors import InputError
 from training.tools.constructed import START, as_log, heard_indoors, household, passing_traffic
 
 SECONDS = 4 * 3600
@@ -24,7 +24,7 @@ def insulation(tmp_path):
     def run(*logs):
         for name, log in zip("ab", logs, strict=True):
             (log if isinstance(log, pd.DataFrame) else as_log(log)).to_parquet(tmp_path / f"{name}.parquet")
-        sheets = find_insulation(*(read_seconds(tmp_path / f"{name}.parquet", Reading()) for name in "ab")).sheets
+        sheets = find_insulation(*(read_seconds(tmp_path / f"{name}.parquet", LogOptions()) for name in "ab")).sheets
         return sheets[""].table.set_index("band"), sheets["split"].table
 
     return run

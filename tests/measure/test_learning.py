@@ -4,17 +4,17 @@ import pytest
 import soundfile
 from sklearn.metrics import adjusted_rand_score
 
-from quietside.errors import InputError
 from quietside.exposure.conditions import Conditions
-from quietside.fitted import load_fitted, save_fitted
 from quietside.indicators.dwelling import DIRECTIVE_PERIODS
 from quietside.measure.clips import read_clips
 from quietside.measure.cluster import cluster_epochs, read_epochs
 from quietside.measure.indicators import measure_logs
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
 from quietside.measure.pattern import classify_sites, find_patterns, fit_patterns, site_traits
 from quietside.measure.site_hours import read_site_hours
 from quietside.measure.sounds import classify_clips, fit_sounds
+from quietside.support.errors import InputError
+from quietside.support.fitted import load_fitted, save_fitted
 from quietside.tables import write_table
 from recordings import write_clips, write_network
 from training.tools.constructed import simulated_logs
@@ -31,7 +31,7 @@ def epochs(tmp_path_factory, data_dir):
     folder = tmp_path_factory.mktemp("histories")
     for name, log in simulated_logs(data_dir, quarters=40).items():
         log.to_parquet(folder / f"{name}.parquet")
-    return measure_logs(sorted(folder.iterdir()), Reading(), Conditions()).sheets[""].table
+    return measure_logs(sorted(folder.iterdir()), LogOptions(), Conditions()).sheets[""].table
 
 
 def test_simulated_environments_are_found_and_new_epochs_assigned(epochs, tmp_path):
@@ -68,21 +68,21 @@ def test_epochs_are_read_back_from_any_format_and_after_a_spreadsheet(tmp_path):
     for suffix in ("csv", "xlsx", "parquet", "gpkg"):
         write_table(table, tmp_path / f"epochs.{suffix}", metadata={}, dictionary=[])
     for path in [tmp_path / "saved.csv", *(path for path in tmp_path.glob("epochs.*") if path.suffix != ".json")]:
-        pd.testing.assert_frame_equal(read_epochs([path], Reading())[list(table)], table)
+        pd.testing.assert_frame_equal(read_epochs([path], LogOptions())[list(table)], table)
     with pytest.raises(InputError, match="given twice"):
-        read_epochs([tmp_path / "saved.csv", tmp_path / "epochs.gpkg"], Reading())
+        read_epochs([tmp_path / "saved.csv", tmp_path / "epochs.gpkg"], LogOptions())
 
 
 def test_a_sites_traits_follow_their_definitions(tmp_path):
     times = pd.date_range("2024-05-06", periods=48, freq="h")
     levels_db = np.select([times.hour < 7, times.hour < 19, times.hour < 23], [50.0, 60, 55], 50) + 2 * (times.day == 7)
     pd.DataFrame({"time": times, "laeq": levels_db}).to_csv(tmp_path / "a.csv")
-    traits = site_traits(read_site_hours(tmp_path / "a.csv", Reading()), DIRECTIVE_PERIODS).loc["a"]
+    traits = site_traits(read_site_hours(tmp_path / "a.csv", LogOptions()), DIRECTIVE_PERIODS).loc["a"]
     assert traits.tolist() == pytest.approx([61.11, 56.11, 51.11, np.sqrt(2), 2], abs=0.01)
 
 
 def test_patterns_are_found_and_told_from_an_hour(tmp_path):
-    hours = read_site_hours(write_network(tmp_path / "long.csv", days=15), Reading())
+    hours = read_site_hours(write_network(tmp_path / "long.csv", days=15), LogOptions())
     fit = fit_patterns(hours, 2, DIRECTIVE_PERIODS)
     assert fit.sheets[""].table.pattern.tolist() == [1, 2] * 4
     scores = fit.sheets["accuracy"].table.set_index("measured")
@@ -92,7 +92,7 @@ def test_patterns_are_found_and_told_from_an_hour(tmp_path):
     minutes = pd.date_range("2025-01-08 10:20", periods=60, freq="min")
     short = [pd.DataFrame({"site": site, "time": minutes, "laeq": level}) for site, level in (("a", 55.0), ("b", 70.0))]
     pd.concat([*short, short[0][:10].assign(site="c")]).to_csv(tmp_path / "short.csv", index=False)
-    found = classify_sites(read_site_hours(tmp_path / "short.csv", Reading(), slots=model.about["slots"]), model)
+    found = classify_sites(read_site_hours(tmp_path / "short.csv", LogOptions(), slots=model.about["slots"]), model)
     assert found.sheets[""].table.pattern.tolist() == [2, 1, pd.NA]
     with pytest.raises(InputError, match="need 12 sites"):
         fit_patterns(hours, 4, DIRECTIVE_PERIODS)
@@ -100,7 +100,7 @@ def test_patterns_are_found_and_told_from_an_hour(tmp_path):
 
 def test_barcelonas_published_patterns(measurements, tmp_path):
     path, published = barcelona_log(measurements, tmp_path)
-    found = find_patterns(site_traits(read_site_hours(path, Reading(), year=2019), DIRECTIVE_PERIODS), 4)
+    found = find_patterns(site_traits(read_site_hours(path, LogOptions(), year=2019), DIRECTIVE_PERIODS), 4)
     assert len(found) == 69 and adjusted_rand_score(published[found.index], found) >= 0.85
 
 

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from quietside.errors import InputError, LimitError
 from quietside.exposure.conditions import Conditions
-from quietside.indicators.bands import THIRDS_HZ
-from quietside.indicators.levels import to_db
+from quietside.indicators.levels import THIRDS_HZ, to_db
 from quietside.measure.indicators import measure_logs
 from quietside.measure.logs import table
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
 from quietside.measure.spectrum import BANDS_HZ, GAINS, between
+from quietside.support.errors import InputError, LimitError
 from training.tools.constructed import as_log, passing_traffic
 from training.tools.measuring import check_xl2
 
@@ -196,10 +195,10 @@ def test_sites_in_one_table_and_one_site_in_several_files(measure, tmp_path):
     assert sites["b"] - sites["007"] == pytest.approx(10)
     for name, part in (("a", PLAIN[:600]), ("b", PLAIN[600:]), ("c", PLAIN[300:])):
         part.to_csv(tmp_path / f"{name}.csv", index=False)
-    joined = measure_logs([tmp_path / "b.csv", tmp_path / "a.csv"], Reading(), Conditions(), site="here")
+    joined = measure_logs([tmp_path / "b.csv", tmp_path / "a.csv"], LogOptions(), Conditions(), site="here")
     pd.testing.assert_frame_equal(joined.sheets["hours"].table, measure(PLAIN)["hours"])
     with pytest.raises(InputError, match="same time"):
-        measure_logs([tmp_path / "a.csv", tmp_path / "c.csv"], Reading(), Conditions(), site="here")
+        measure_logs([tmp_path / "a.csv", tmp_path / "c.csv"], LogOptions(), Conditions(), site="here")
 
 
 def test_a_place_goes_before_an_instrument_and_the_user_before_both(measure):

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
 
-from quietside.errors import ExtractError
-from quietside.osm.grid import Cell
+from quietside.osm.extract_store import ExtractStore
+from quietside.osm.grid import Cell, cell_ids_in_box
 from quietside.osm.layers import BUILDINGS, ROADS
-from quietside.osm.library import Library
+from quietside.support.errors import ExtractError
 from sketch import CELL
 
 
@@ -52,7 +52,7 @@ def test_files_as_editors_and_servers_save_them(street, tmp_path):
     }
     for name, content in variants.items():
         (tmp_path / name).write_bytes(content)
-        extract = Library(tmp_path).open(tmp_path / name)
+        extract = ExtractStore(tmp_path).open(tmp_path / name)
         assert (areas_m2(extract), extract.counts["roads"]) == ([81], 1), name
 
 
@@ -62,27 +62,27 @@ def test_bad_files_say_what_is_wrong_and_leave_nothing(kotka, sketch, tmp_path):
     causes = {"cut.osm.pbf": "not a whole", "page.osm": "not a whole", "absent.osm": "no file"}
     for name, cause in (causes | {sketch().house(0, 0).write().name: "no drivable road"}).items():
         with pytest.raises(ExtractError, match=cause):
-            Library(tmp_path).open(tmp_path / name)
+            ExtractStore(tmp_path).open(tmp_path / name)
     assert not any(path.is_dir() for path in (tmp_path / "cache" / "maps").iterdir())
 
 
 def test_coverage_comes_from_the_data_and_not_from_a_header_or_a_long_way(sketch):
     town = sketch().framed(900).way((-5000, 0), (5000, 0), highway="primary")
     town.path.write_text(town.text().replace("\n", '\n<bounds minlat="50" minlon="5" maxlat="52" maxlon="7"/>', 1))
-    extract = Library(town.path.parent).open(town.path)
+    extract = ExtractStore(town.path.parent).open(town.path)
     edge_m = extract.edge_m(CELL, *CELL.to_degrees(np.array([0.0, 600, 2000]), np.zeros(3)))
     assert edge_m == pytest.approx([900, 300, 0], abs=80)
 
 
 def test_an_added_extract_outlives_its_file_and_the_cache(street, tmp_path):
-    library = Library(tmp_path / "data")
+    library = ExtractStore(tmp_path / "data")
     library.add(street.write())
     with pytest.raises(ExtractError, match="--replace"):
         library.add(street.house(30, 10).write())
     library.add(street.path, replace=True)
     street.path.unlink()
     (tmp_path / "data" / "cache").rename(tmp_path / "gone")
-    (extract,) = Library(tmp_path / "data").added()
+    (extract,) = ExtractStore(tmp_path / "data").added()
     assert areas_m2(extract) == [81, 81]
     library.remove(extract.name)
     assert library.added() == []
@@ -93,12 +93,12 @@ def test_distances_are_true_anywhere_on_earth(lon, lat, azimuth):
     far_lon, far_lat, _ = Geod(ellps="WGS84").fwd(lon, lat, azimuth, 2500)
     x_m, y_m = Cell.at(lon, lat).to_metres(np.array([lon, far_lon]), np.array([lat, far_lat]))
     assert np.hypot(np.diff(x_m), np.diff(y_m))[0] == pytest.approx(2500, abs=0.01)
-    assert Cell.at(far_lon, far_lat).id in Cell.at(lon, lat).ids_within(2500)
+    assert Cell.at(far_lon, far_lat).id in cell_ids_in_box(*Cell.at(lon, lat).bounds_with(2500))
 
 
 def test_every_reference_extract_loads_and_covers_its_centre(shared_data, data_dir):
     for row in pd.read_csv(shared_data / "osm" / "manifest.csv").itertuples():
-        extract = Library(data_dir).open(shared_data / "osm" / row.file)
+        extract = ExtractStore(data_dir).open(shared_data / "osm" / row.file)
         ways = osmium.FileProcessor(shared_data / "osm" / row.file, osmium.osm.WAY)
         without_walls = sum(1 for _ in ways.with_filter(osmium.filter.TagFilter(("wall", "no"))))
         assert 0.8 * (row.buildings - without_walls) < extract.counts["buildings"] <= 1.02 * row.buildings, row.file

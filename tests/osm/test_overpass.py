@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 
 import quietside
-from quietside.errors import DownloadError, LimitError
-from quietside.exposure import scene
 from quietside.osm.grid import Cell
 from quietside.osm.layers import BUILDINGS, ROADS
 from quietside.osm.overpass import downloads as downloads_module
 from quietside.osm.overpass.client import ATTEMPTS, OverpassClient
 from quietside.osm.overpass.downloads import FAILURES_BEFORE_REST, Downloads
 from quietside.osm.overpass.tiles import HALO_M, tiles_around
+from quietside.scene import assembly
+from quietside.support.errors import DownloadError, LimitError
 from quietside.traffic import streets
 from sketch import CELL
 from stand_ins import StandIn, overpass_over
@@ -63,7 +63,7 @@ def online(monkeypatch, tmp_path):
 
 
 def test_tiles_reach_as_far_as_a_scene_reads():
-    assert HALO_M["streets"] >= streets.HALO_M and HALO_M["surroundings"] >= scene.HALO_M
+    assert HALO_M["streets"] >= streets.HALO_M and HALO_M["surroundings"] >= assembly.HALO_M
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -98,11 +98,11 @@ def test_concurrent_callers_share_downloads_that_go_one_at_a_time(server, downlo
 
 
 def test_a_refresh_downloads_again_but_leaves_what_a_batch_holds(server, downloads, tmp_path):
-    downloads.fetch(TILES, hold_in=tmp_path / "held")
+    downloads.fetch(TILES, freeze_in=tmp_path / "held")
     before = downloads.map_around(CELL).key
     downloads.refresh()
     downloads.fetch(TILES)
-    downloads.fetch(TILES, hold_in=tmp_path / "held")
+    downloads.fetch(TILES, freeze_in=tmp_path / "held")
     assert len(server.requests) == 2 * len(TILES)
     assert Downloads(tmp_path / "held").map_around(CELL).key == before != downloads.map_around(CELL).key
 
@@ -110,7 +110,7 @@ def test_a_refresh_downloads_again_but_leaves_what_a_batch_holds(server, downloa
 def test_the_cache_keeps_to_its_limit_without_losing_what_a_batch_holds(server, tmp_path, monkeypatch):
     monkeypatch.setattr(downloads_module, "_TILES_OF_A_FEW_SCENES", 1)
     small = Downloads(tmp_path / "tiles", OverpassClient(server.url), per_day=100, limit_bytes=200_000)
-    small.fetch(TILES, hold_in=tmp_path / "held")
+    small.fetch(TILES, freeze_in=tmp_path / "held")
     assert 0 < sum(file.stat().st_size for folder in small.folders() for file in folder.iterdir()) <= 200_000
     assert len(Downloads(tmp_path / "held").map_around(CELL).around(CELL, ROADS, 100)) == 1
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from quietside.errors import InputError
-from quietside.osm.addresses.outcome import Address
+from quietside.geocode.address import Address
+from quietside.support.errors import InputError
 from quietside.tables import find_receivers, read_table
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 from quietside.tables.missing_codes import MissingCodes, suspects
 
 SCALE, NORMAL = list(range(1, 6)), np.random.default_rng(0).normal(size=50).round(1).tolist()

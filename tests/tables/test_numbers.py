@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 from quietside.tables import find_column, matching_columns, parse_numbers
 from quietside.tables.columns import unique_names
 

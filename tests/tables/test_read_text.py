@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quietside.errors import InputError, LimitError
+from quietside.support.errors import InputError, LimitError
 from quietside.tables import find_ids, find_receivers, limits, read_table
 
 CLEAN = "id,name,lat,lon\n007,Rue de l'Église à Liège,50.633,5.580\nNA,Müller,53.35,-6.26\n"
@@ -147,3 +147,16 @@ def test_any_text_comes_back_unchanged(tmp_path_factory, notes, delimiter):
     path = tmp_path_factory.mktemp("text") / "homes.csv"
     path.write_bytes(text.getvalue().encode("utf-8-sig"))
     assert cells(read_table(path)) == rows
+
+
+@pytest.mark.parametrize("header", ["address", "Home address"])
+@pytest.mark.parametrize("lines", [["Main Street 5", "High Street 7"], ["Via, 5, Roma", "High Street 7, 123 Town"]])
+def test_a_single_column_needs_no_quotes(read, header, lines):
+    assert read("\n".join([header, *lines])).to_dict("list") == {header: lines}
+
+
+def test_a_row_that_looks_like_a_header_is_kept(read):
+    assert cells(read("type,street,number\nVia,Roma,5a\nRue,Haute,7\n")) == [
+        ["Via", "Roma", "5a"],
+        ["Rue", "Haute", "7"],
+    ]

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 from shapely import Point
 
-from quietside.errors import InputError, LimitError
+from quietside.support.errors import InputError, LimitError
 from quietside.tables import find_ids, find_receivers, limits, read_table
 
 LONG_ID = 2**53 + 1

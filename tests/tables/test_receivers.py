@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 from quietside.tables import find_ids, find_receivers
 
 GHENT = shapely.Point(3.71, 51.06)

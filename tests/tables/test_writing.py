@@ -14,7 +14,7 @@ import pyogrio
 import pytest
 import shapely
 
-from quietside.errors import LimitError, OutputError
+from quietside.support.errors import LimitError, OutputError
 from quietside.tables import check_writable, find_receivers, join_result, limits, read_table, write_table
 
 SUFFIXES = [".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"]

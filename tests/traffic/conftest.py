@@ -2,7 +2,7 @@ import pytest
 import shapely
 
 from quietside.osm.layers import BUILDINGS
-from quietside.traffic.estimate import estimate_traffic
+from quietside.traffic.flows import estimate_traffic
 from sketch import CELL, Sketch
 
 

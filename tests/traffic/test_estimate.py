@@ -3,20 +3,20 @@ import pandas as pd
 import pytest
 import shapely
 
-from quietside.bundled import SAMPLE_EXTRACTS
+from quietside.osm.extract_store import ExtractStore
 from quietside.osm.grid import Cell
 from quietside.osm.layers import BUILDINGS, ROADS
-from quietside.osm.library import Library
-from quietside.traffic.estimate import estimate_traffic
+from quietside.support.installation import SAMPLE_EXTRACTS
+from quietside.traffic.flows import estimate_traffic
 from quietside.traffic.model import load_model
+from training.traffic.counted_streets import buildings_around, count_points, nearest_line, survey_region
 from training.traffic.counts import COPENHAGEN, FOLDS, REGIONS, read_counts
 from training.traffic.hourly import fit_hourly_shares, read_hourly
-from training.traffic.survey import buildings_around, count_points, nearest_line, survey_region
 
 
 @pytest.fixture(scope="module", params=SAMPLE_EXTRACTS, ids=lambda path: path.name)
 def source(request, tmp_path_factory):
-    return Library(tmp_path_factory.mktemp("maps")).open(request.param)
+    return ExtractStore(tmp_path_factory.mktemp("maps")).open(request.param)
 
 
 def traffic_of(source, cell):
@@ -47,7 +47,7 @@ def test_no_block_of_counts_is_split_between_folds(shared_data, region):
 
 
 def test_the_validation_scores_what_the_product_gives(shared_data, tmp_path):
-    source, cell = Library(tmp_path).open(shared_data / COPENHAGEN.map_file), COPENHAGEN.centre
+    source, cell = ExtractStore(tmp_path).open(shared_data / COPENHAGEN.map_file), COPENHAGEN.centre
     counts = read_counts(shared_data, COPENHAGEN)
     counts = counts[[Cell.at(lon, lat) == cell for lon, lat in zip(counts.lon, counts.lat, strict=True)]]
     survey = survey_region(source, COPENHAGEN, counts, tmp_path)

@@ -8,16 +8,15 @@ import shapely
 from scipy import signal
 
 from quietside.acoustics.passby import STEP_S, simulate
-from quietside.arrays import Floats
-from quietside.bundled import SAMPLE_EXTRACTS
+from quietside.cohort.outcomes import FACADE_INDICATORS
 from quietside.exposure.conditions import Conditions
 from quietside.exposure.estimator import Estimator
-from quietside.exposure.physics import PhysicsEngine
-from quietside.indicators.bands import OCTAVES_HZ, THIRDS_HZ
-from quietside.indicators.levels import to_db, to_energy
+from quietside.exposure.physics_engine import PhysicsEngine
+from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, to_db, to_energy
 from quietside.osm.grid import Cell
-from quietside.settings import Settings
-from quietside.study.cohort import FACADE_INDICATORS
+from quietside.support.arrays import Floats
+from quietside.support.installation import SAMPLE_EXTRACTS
+from quietside.support.settings import Settings
 from training.validation.study import extreme_facades
 
 START = pd.Timestamp("2024-05-06")
@@ -103,16 +102,16 @@ def simulated_logs(data_dir: Path, quarters: int) -> dict[str, pd.DataFrame]:
     estimator = Estimator(
         Settings(data_dir=data_dir, osm=[one for one in SAMPLE_EXTRACTS if "kotka" in one.name], offline=True)
     )
-    extract = estimator.atlas().extracts()[0]
-    place = estimator.scenes.place(extract, cell := Cell.at(*extract.coverage.centroid.coords[0]))
-    homes = shapely.point_on_surface(place.footprints[place.is_dwelling])
+    extract = estimator.catalogue.current().extracts()[0]
+    scene = estimator.scenes.get(extract, cell := Cell.at(*extract.coverage.centroid.coords[0]))
+    homes = shapely.point_on_surface(scene.footprints[scene.is_dwelling])
     middle = shapely.Point(cell.to_metres(*extract.coverage.centroid.coords[0]))
     home = shapely.get_coordinates(homes[shapely.distance(homes, middle).argmin()])
-    facades = extreme_facades(PhysicsEngine(), place, home)[0] or ()
+    facades = extreme_facades(PhysicsEngine(), scene, home)[0] or ()
     logs = {}
-    for side, heard in zip(("most", "least"), facades, strict=True):
+    for side, immission in zip(("most", "least"), facades, strict=True):
         for hour in (3, 16):
-            shares, random = Conditions().hour_shares()[hour], np.random.default_rng(hour)
-            history = simulate(heard.paths, place.scene.roads, shares, 0.5, quarters, random)
+            shares, random = Conditions().hour_shares(scene.sources.kinds)[hour], np.random.default_rng(hour)
+            history = simulate(immission.trace, scene.sources, shares, 0.5, quarters, random)
             logs[f"{side}_{hour}"] = as_log(history.reshape(-1, len(OCTAVES_HZ)), OCTAVES_HZ, STEP_S)
     return logs

@@ -8,20 +8,19 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 from quietside.exposure.conditions import Conditions
-from quietside.findings import MAIN
-from quietside.indicators.bands import THIRDS_HZ
 from quietside.indicators.dwelling import DIRECTIVE_PERIODS
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.levels import THIRDS_HZ, to_db, to_energy
 from quietside.measure.clips import read_clips
 from quietside.measure.cluster import cluster_epochs
 from quietside.measure.indicators import measure_logs
 from quietside.measure.insulation import find_insulation
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
 from quietside.measure.pattern import fit_patterns
 from quietside.measure.seconds import read_seconds
 from quietside.measure.site_hours import read_site_hours
 from quietside.measure.sounds import fit_sounds
 from quietside.measure.spectrum import GAINS, between
+from quietside.tables.findings import MAIN
 from training.tools.constructed import as_log, heard_indoors, household, passing_traffic, simulated_logs
 
 ATTENUATIONS_DB = (10, 16, 22, 28, 36)
@@ -30,7 +29,7 @@ _XL2 = "meters/nti_xl2/2016-06-28_SLM_002"
 
 
 def _epochs(*logs: Path, epoch_s: int | None = None) -> pd.DataFrame:
-    return measure_logs(logs, Reading(), Conditions(), epoch_s=epoch_s).sheets[MAIN].table
+    return measure_logs(logs, LogOptions(), Conditions(), epoch_s=epoch_s).sheets[MAIN].table
 
 
 def check_xl2(data: Path, scratch: Path) -> dict[str, Any]:
@@ -86,7 +85,9 @@ def _one_pair(outdoor: np.ndarray, own: np.ndarray, middle_db: float, scratch: P
     indoor, through = heard_indoors(outdoor, own, true_db, (7.3, 19.0), np.random.default_rng(1))
     for name, energy in (("out", outdoor), ("in", indoor)):
         as_log(energy).to_parquet(scratch / f"{name}.parquet")
-    sheets = find_insulation(*(read_seconds(scratch / f"{name}.parquet", Reading()) for name in ("out", "in"))).sheets
+    sheets = find_insulation(
+        *(read_seconds(scratch / f"{name}.parquet", LogOptions()) for name in ("out", "in"))
+    ).sheets
     errors_db = (sheets[MAIN].table.attenuation_db[1:] - true_db).abs()
     split, quarters = sheets["split"].table, np.arange(len(indoor)) // 900
     parts = {
@@ -129,7 +130,7 @@ def barcelona_log(data: Path, scratch: Path) -> tuple[Path, pd.Series]:
 
 def check_pattern(data: Path, scratch: Path) -> dict[str, Any]:
     path, published = barcelona_log(data, scratch)
-    sheets = fit_patterns(read_site_hours(path, Reading(), year=2019), 4, DIRECTIVE_PERIODS).sheets
+    sheets = fit_patterns(read_site_hours(path, LogOptions(), year=2019), 4, DIRECTIVE_PERIODS).sheets
     found = sheets[MAIN].table.set_index("site").pattern.dropna()
     accuracy = sheets["accuracy"].table.set_index("measured")
     by_hour = accuracy.drop(["any", "day"])

@@ -11,16 +11,16 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from quietside.findings import MAIN, Findings
+from quietside.cohort.correlation import correlations
 from quietside.landuse.fitting import fit_points
-from quietside.landuse.predictors import Sources, Surveyor
-from quietside.maps.raster import metric_crs
-from quietside.maps.view import features_in
+from quietside.landuse.predictors import PredictorFinder, PredictorSources
 from quietside.osm.layers import BUILDINGS, ZONES
-from quietside.progress import silent
-from quietside.settings import Settings
-from quietside.study.correlation import correlations
+from quietside.planning.raster import metric_crs
+from quietside.planning.view import features_in
+from quietside.support.progress import silent
+from quietside.support.settings import Settings
 from quietside.tables import read_table
+from quietside.tables.findings import MAIN, Findings
 from quietside.tables.variables import choose_columns
 from training.tools.constructed import exposures, unrelated_outcomes
 
@@ -38,12 +38,12 @@ def check_parks(data: Path, scratch: Path) -> dict[str, Any]:
     """The 67 shares of land use. The untuned trees are scikit-learn's, on the same folds and on ten others."""
     sites = read_table(data / "landuse/nps_sites.csv.gz")
     names = choose_columns(sites, "*200m,*5km*", list(sites.loc[:, "Barren200m":"Wetlands5km"].columns))
-    surveyor = Surveyor(
-        Sources(False, False, None, names, False), Settings(data_dir=scratch), None, None, "none", silent
+    finder = PredictorFinder(
+        PredictorSources(False, False, None, names, False), Settings(data_dir=scratch), None, None, "none", silent
     )
     figures = {}
     for target in ("L50dBA", "LeqdBA"):
-        findings = fit_points(sites, target, surveyor, "park", 0.0)
+        findings = fit_points(sites, target, finder, "park", 0.0)
         used = findings.sheets[MAIN].table.dropna(subset="fold")
         inputs, truth = used[names].replace("NA", None).astype(float).fillna(0), used[target].astype(float)
         folds = [(np.flatnonzero(used.fold != one), np.flatnonzero(used.fold == one)) for one in used.fold.unique()]
@@ -56,16 +56,16 @@ def check_parks(data: Path, scratch: Path) -> dict[str, Any]:
     return figures
 
 
-def planted_points(surveyor: Surveyor, count: int) -> pd.DataFrame:
+def planted_points(finder: PredictorFinder, count: int) -> pd.DataFrame:
     """Louder by 20 dB for residential land within 300 m, and quieter by 20 for buildings within 50 m.
 
     The shares are exact intersections in UTM, so they owe nothing to the pixels that the tool counts.
     """
-    coverage, random = surveyor.atlas.extracts()[0].coverage, np.random.default_rng(0)
+    coverage, random = finder.maps.extracts()[0].coverage, np.random.default_rng(0)
     crs = metric_crs(coverage.bounds)
     inner = gpd.GeoSeries([coverage], crs=4326).to_crs(crs).buffer(-320)
     points = inner.sample_points(count, rng=0).explode(ignore_index=True)
-    zones, buildings = (features_in(surveyor.atlas, coverage.bounds, layer) for layer in (ZONES, BUILDINGS))
+    zones, buildings = (features_in(finder.maps, coverage.bounds, layer) for layer in (ZONES, BUILDINGS))
     shares = {}
     for name, areas, radius_m in (("a", zones[zones.value == "residential"], 300), ("b", buildings, 50)):
         parts = gpd.GeoSeries(list(areas.geometry), crs=4326).to_crs(crs)
@@ -81,9 +81,9 @@ def planted_points(surveyor: Surveyor, count: int) -> pd.DataFrame:
 
 def check_planted(data: Path, scratch: Path) -> dict[str, Any]:
     settings = Settings(data_dir=scratch, osm=[data.parent / "osm/aachen.osm.pbf"], offline=True)
-    surveyor = Surveyor(Sources(True, False, None, [], False), settings, None, None, None, silent)
-    points = planted_points(surveyor, 400)
-    findings = fit_points(points, "laeq", surveyor, None, 600.0)
+    finder = PredictorFinder(PredictorSources(True, False, None, [], False), settings, None, None, None, silent)
+    points = planted_points(finder, 400)
+    findings = fit_points(points, "laeq", finder, None, 600.0)
     table = findings.sheets[MAIN].table
     errors = pd.concat([table.residential_300m - table.true_residential, table.buildings_50m - table.true_buildings])
     return _summary(findings) | {"best_r2": r2_score(points.laeq, points.truth), "worst_share": errors.abs().max()}

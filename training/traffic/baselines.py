@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Bools, Floats
 from quietside.osm.source import MapSource
-from quietside.traffic.betweenness import link_betweenness
-from quietside.traffic.graph import street_graph
+from quietside.support.arrays import Bools, Floats
+from quietside.traffic.betweenness import link_betweenness, street_graph
 from quietside.traffic.links import split_into_links
+from training.traffic.counted_streets import count_points, nearest_line, whole_map
 from training.traffic.counts import Region
-from training.traffic.survey import count_points, nearest_line, whole_map
 
 _LIMIT_S = 300
 BASELINES = ("constant", "class", "class_and_betweenness")

@@ -1,16 +1,14 @@
 """Find the other half of a dual carriageway, since a count covers both."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import shapely
 
-from quietside.arrays import Floats, Ints, Objects
-from quietside.osm.grid import Cell
+from quietside.osm.grid import Box, Cell
 from quietside.osm.layers import ROADS, Layer
 from quietside.osm.source import MapSource
 from quietside.osm.store import StoredFeature
+from quietside.support.arrays import Floats, Ints, Objects
 from quietside.traffic.links import points_along
 
 _WIDEST_M = 50.0
@@ -68,8 +66,8 @@ class WithCarriageways(MapSource):
         mostly_paired = np.bincount(road, paired) > np.bincount(road) / 2
         self.oneway_ids = {*numbered.osm_id[mostly_paired], *roads.osm_id[roads.highway.str.endswith("_link")]}
 
-    def stored(self, layer: Layer, cells: Sequence[int]) -> list[StoredFeature]:
-        return self._source.stored(layer, cells)
+    def stored(self, layer: Layer, box: Box) -> list[StoredFeature]:
+        return self._source.stored(layer, box)
 
     def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
         return self._source.edge_m(cell, lon, lat)

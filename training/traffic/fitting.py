@@ -4,23 +4,23 @@ import numpy as np
 from scipy.optimize import least_squares, minimize
 from scipy.special import expit, log_expit
 
-from quietside.arrays import Bools, Floats
-from quietside.traffic.classes import MAIN
-from quietside.traffic.flows import own_aadt, terms, through_share
-from training.traffic.survey import Survey
+from quietside.support.arrays import Bools, Floats
+from quietside.traffic.flows import local_aadt, terms, through_share
+from quietside.traffic.links import MAIN
+from training.traffic.counted_streets import CountedStreets
 
 HEAVY_TERMS = ("constant", *MAIN, "unclassified", "density_local")
 _FLOW_RIDGE = 0.5
 _HEAVY_RIDGE = 0.02
 
 
-def fit_flow(survey: Survey, chosen: Bools) -> dict[str, float]:
+def fit_flow(counted: CountedStreets, chosen: Bools) -> dict[str, float]:
     """Fit the logarithm of the whole flow, own trips included. The loss is robust, as some counts are misplaced."""
-    links, count = survey.crossed_links(), survey.crossings["count"].to_numpy()
+    links, count = counted.crossed_links(), counted.crossings["count"].to_numpy()
     predictors = terms(links)
     design = np.column_stack(list(predictors.values()))
-    own, share = own_aadt(links), through_share(links)
-    log_counted = np.log(survey.counts.counted_aadt.to_numpy())
+    own, share = local_aadt(links), through_share(links)
+    log_counted = np.log(counted.counts.counted_aadt.to_numpy())
     is_constant = np.array([name == "constant" for name in predictors])
 
     def residuals(coefficients: Floats) -> Floats:
@@ -31,10 +31,10 @@ def fit_flow(survey: Survey, chosen: Bools) -> dict[str, float]:
     return dict(zip(predictors, fitted.round(4).tolist(), strict=True))
 
 
-def fit_heavy(survey: Survey, chosen: Bools) -> dict[str, float]:
+def fit_heavy(counted: CountedStreets, chosen: Bools) -> dict[str, float]:
     """A logistic fit, which leaves the mean share unbiased, at the chosen counts that tell heavy vehicles apart."""
-    chosen = chosen & survey.counts.counted_heavy_share.notna().to_numpy()
-    predictors, share = terms(survey.nearest_links()[chosen]), survey.counts.counted_heavy_share.to_numpy()[chosen]
+    chosen = chosen & counted.counts.counted_heavy_share.notna().to_numpy()
+    predictors, share = terms(counted.nearest_links()[chosen]), counted.counts.counted_heavy_share.to_numpy()[chosen]
     design = np.column_stack([predictors[name] for name in HEAVY_TERMS])
     ridge = _HEAVY_RIDGE * (np.array(HEAVY_TERMS) != "constant")
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Bools, Floats
 from quietside.indicators.dwelling import DIRECTIVE_PERIODS
 from quietside.indicators.levels import to_energy
+from quietside.support.arrays import Bools, Floats
 
 _CATEGORIES = (["cars", "vans", "motorcycles"], ["lorries", "buses"], ["articulated"])
 _HIGHWAY_NAMES = "VÄYLÄ|KEHÄ"  # radial and ring highways; the counts carry no road class
@@ -20,7 +20,7 @@ _HOUR_WEIGHTS = {
 
 
 def read_hourly(data_dir: Path) -> tuple[Floats, Bools]:
-    """Vehicles as [site, hour, category], without empty and repeated sites; and which sites are on a highway."""
+    """Vehicles as [site, hour, kind], without empty and repeated sites; and which sites are on a highway."""
     table = pd.read_csv(data_dir / "traffic" / "helsinki_hourly.csv").sort_values(["id", "hour"])
     vehicles = np.column_stack([table[columns].sum(axis=1) for columns in _CATEGORIES]).reshape(-1, 24, 3)
     on_highway = table.road_name.str.contains(_HIGHWAY_NAMES).to_numpy()[::24]

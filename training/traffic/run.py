@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from quietside.exposure.uncertainty import STANDARD_DEVIATIONS
-from quietside.osm.library import Library
+from quietside.osm.extract_store import ExtractStore
 from quietside.traffic.flows import ERROR_KINDS
 from quietside.traffic.model import FORMAT_VERSION, MODEL_FILE, TrafficModel
 from training.cities import load_cities
 from training.manual import ROOT, rewrite_block, rounded, save_figures
 from training.traffic.baselines import baseline_columns
+from training.traffic.counted_streets import join, survey_region
 from training.traffic.counts import REGIONS, read_counts
 from training.traffic.fitting import fit_flow, fit_heavy
 from training.traffic.hourly import fit_category_3_share, fit_hourly_shares, profile_residuals_db, read_hourly
 from training.traffic.report import results
 from training.traffic.scores import rms
 from training.traffic.stability import CITIES, check_stability
-from training.traffic.survey import join, survey_region
 from training.traffic.validation import validate
 
 _INTERVALS = {"lden": "lden", "lnight": "night"}
@@ -29,14 +29,14 @@ _INTERVALS = {"lden": "lden", "lnight": "night"}
 
 def fit_and_validate(data_dir: Path, work_dir: Path) -> tuple[TrafficModel, dict[str, Any]]:
     """The model fitted to all counts, and the figures that describe it. Only `work_dir` is written to."""
-    surveys, baselines = [], []
+    all_counted, baselines = [], []
     for region in REGIONS:
-        source = Library(work_dir).open(data_dir / region.map_file)
-        surveys.append(survey_region(source, region, read_counts(data_dir, region), work_dir))
-        baselines.append(baseline_columns(source, region, surveys[-1].counts))
-    survey = join(surveys)
-    figures = validate(survey, pd.concat(baselines, ignore_index=True))
-    every_count = np.ones(len(survey.counts), bool)
+        source = ExtractStore(work_dir).open(data_dir / region.map_file)
+        all_counted.append(survey_region(source, region, read_counts(data_dir, region), work_dir))
+        baselines.append(baseline_columns(source, region, all_counted[-1].counts))
+    counted = join(all_counted)
+    figures = validate(counted, pd.concat(baselines, ignore_index=True))
+    every_count = np.ones(len(counted.counts), bool)
     vehicles, on_highway = read_hourly(data_dir)
     residuals_db = profile_residuals_db(vehicles, on_highway)
     profile_db = {period: {name: rms(one) for name, one in by.items()} for period, by in residuals_db.items()}
@@ -47,8 +47,8 @@ def fit_and_validate(data_dir: Path, work_dir: Path) -> tuple[TrafficModel, dict
         for name, period in _INTERVALS.items()
     }
     model = TrafficModel(
-        flow=fit_flow(survey, every_count),
-        heavy=fit_heavy(survey, every_count),
+        flow=fit_flow(counted, every_count),
+        heavy=fit_heavy(counted, every_count),
         sd_db={kind: round(figures["by_kind_db"][kind]["rmse"], 2) for kind in ERROR_KINDS},
         profile_sd_db={name: round(profile_db[period]["one_profile"], 2) for name, period in _INTERVALS.items()},
         hourly_shares=fit_hourly_shares(vehicles),

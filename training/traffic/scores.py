@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quietside.arrays import Floats
+from quietside.support.arrays import Floats
 
 
 def rms(values: ArrayLike) -> float:

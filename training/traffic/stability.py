@@ -1,24 +1,23 @@
 """Checks that need no counts: how flows change when the map is cut or the cell changes, and how speeds are guessed."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from quietside.arrays import Floats
-from quietside.osm.grid import Cell
+from quietside.osm.grid import Box, Cell
 from quietside.osm.layers import ROADS, Layer
 from quietside.osm.source import MapSource
 from quietside.osm.store import StoredFeature
-from quietside.traffic.flows import assign_flows, own_aadt
+from quietside.support.arrays import Floats
+from quietside.traffic.flows import assign_flows, local_aadt
 from quietside.traffic.model import TrafficModel
 from quietside.traffic.speeds import speeds_kmh
 from quietside.traffic.streets import HALO_M, describe_streets
 from training.cities import City
+from training.traffic.counted_streets import buildings_around
 from training.traffic.scores import level_db, rms
-from training.traffic.survey import buildings_around
 
 CITIES = ("aachen", "queens", "phoenix_sun_city", "reisterstown", "liechtenstein", "lauf")
 _CUT_SQUARE_M = 1400.0
@@ -30,8 +29,8 @@ class _Cut(MapSource):
     def __init__(self, source: MapSource, box: shapely.Polygon) -> None:
         self._source, self._box = source, box
 
-    def stored(self, layer: Layer, cells: Sequence[int]) -> list[StoredFeature]:
-        rows = self._source.stored(layer, cells)
+    def stored(self, layer: Layer, box: Box) -> list[StoredFeature]:
+        rows = self._source.stored(layer, box)
         inside = shapely.intersects(shapely.from_wkb([row[2] for row in rows]), self._box)
         return [rows[index] for index in np.flatnonzero(inside)]
 
@@ -70,14 +69,14 @@ def check_stability(cities: list[City], model: TrafficModel) -> dict[str, Any]:
     figures, speed_errors = {}, []
     for city in cities:
         source = city.open()
-        cell = max(city.cells(), key=lambda cell: len(source.stored(ROADS, [cell.id])))
+        cell = max(city.cells(), key=lambda cell: len(source.stored(ROADS, cell.bounds)))
         square = cell.unproject(shapely.box(*np.array([-1, -1, 1, 1]) * _CUT_SQUARE_M / 2))
         whole_cell = shapely.box(*cell.bounds)
         links = _links_in(whole_cell, source, cell, model)
         residential = links[links.highway == "residential"]
         figures[city.name] = {
             "residential_aadt": residential.aadt.median(),
-            "residential_own_aadt": np.median(own_aadt(residential)),
+            "residential_own_aadt": np.median(local_aadt(residential)),
             "cut_db": _change_db(links, _links_in(square, _Cut(source, square), cell, model)),
             "next_cell_db": _change_db(links, _links_in(_east_half(cell), source, Cell(cell.id + 1), model)),
         }

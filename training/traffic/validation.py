@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from quietside.arrays import Bools, Floats
+from quietside.support.arrays import Bools, Floats
 from quietside.traffic.flows import ERROR_KINDS, error_kind
 from quietside.traffic.model import TrafficModel
 from training.traffic.baselines import BASELINES, predict_baseline
+from training.traffic.counted_streets import CountedStreets
 from training.traffic.counts import CAMBRIDGESHIRE, COPENHAGEN, FOLDS, REGIONS
 from training.traffic.fitting import fit_flow, fit_heavy
 from training.traffic.scores import level_db, rms
-from training.traffic.survey import Survey
 
 Predictor = Callable[[Bools], Floats]
 """Fits on the marked counts, and predicts all."""
@@ -32,15 +32,15 @@ _UNSTATED_SD_DB = dict.fromkeys(ERROR_KINDS, np.nan)
 _GROSS_ERROR_DB = 15.0
 
 
-def _flow_db(survey: Survey, train: Bools) -> Floats:
+def _flow_db(counted: CountedStreets, train: Bools) -> Floats:
     return level_db(
-        survey.predict(TrafficModel(fit_flow(survey, train), {"constant": 0}, _UNSTATED_SD_DB, {}, [], {})).aadt
+        counted.predict(TrafficModel(fit_flow(counted, train), {"constant": 0}, _UNSTATED_SD_DB, {}, [], {})).aadt
     )
 
 
-def _heavy_share(survey: Survey, train: Bools) -> Floats:
-    model = TrafficModel(fit_flow(survey, train), fit_heavy(survey, train), _UNSTATED_SD_DB, {}, [], {})
-    return survey.predict(model).heavy_share.to_numpy()
+def _heavy_share(counted: CountedStreets, train: Bools) -> Floats:
+    model = TrafficModel(fit_flow(counted, train), fit_heavy(counted, train), _UNSTATED_SD_DB, {}, [], {})
+    return counted.predict(model).heavy_share.to_numpy()
 
 
 def _held_out(predict: Predictor, counts: pd.DataFrame, usable: Bools) -> Floats:
@@ -63,15 +63,15 @@ def _score(errors: pd.Series) -> dict[str, float]:
     return {"counts": len(errors), "rmse": rms(errors), "bias": errors.mean(), "median": errors.abs().median()}
 
 
-def _by_kind(survey: Survey, errors: pd.Series) -> dict[str, dict[str, float]]:
+def _by_kind(counted: CountedStreets, errors: pd.Series) -> dict[str, dict[str, float]]:
     """Errors by kind of road. A count's 90 % interval is made from the errors of the other folds."""
-    kind, fold = error_kind(survey.nearest_links()), survey.counts.fold.to_numpy()
+    kind, fold = error_kind(counted.nearest_links()), counted.counts.fold.to_numpy()
     sd_db = np.array([rms(errors[(kind == k) & (fold != f)]) for k, f in zip(kind, fold, strict=True)])
     covered = errors.abs() <= norm.ppf(0.95) * sd_db
     groups = {name: kind == name for name in ERROR_KINDS}
-    groups |= {region.name: (survey.counts.region == region.name).to_numpy() for region in REGIONS}
+    groups |= {region.name: (counted.counts.region == region.name).to_numpy() for region in REGIONS}
     groups["all"] = np.ones(len(kind), bool)
-    counted_db = level_db(survey.counts.counted_aadt)
+    counted_db = level_db(counted.counts.counted_aadt)
     return {
         name: _score(errors[rows]) | {"constant_rmse": counted_db[rows].std(), "coverage": covered[rows].mean()}
         for name, rows in groups.items()
@@ -82,18 +82,18 @@ def _pooled(trials: dict[str, pd.Series]) -> pd.Series:
     return pd.concat([trials[f"pooled_{region.name}"] for region in REGIONS]).sort_index()
 
 
-def validate(survey: Survey, baseline_columns: pd.DataFrame) -> dict[str, Any]:
-    counts = survey.counts
+def validate(counted: CountedStreets, baseline_columns: pd.DataFrame) -> dict[str, Any]:
+    counts = counted.counts
     counted_db = level_db(counts.counted_aadt)
     predictors: dict[str, Predictor] = {
         **{name: partial(predict_baseline, name, baseline_columns, counted_db) for name in BASELINES},
         **{
-            name: partial(_flow_db, replace(survey, links=survey.links.assign(**blanked)))
+            name: partial(_flow_db, replace(counted, links=counted.links.assign(**blanked)))
             for name, blanked in _ABLATIONS.items()
         },
     }
     errors = {name: _trials(predict, counts, counted_db) for name, predict in predictors.items()}
-    nearest = survey.nearest_links()
+    nearest = counted.nearest_links()
     on_dead_end = nearest.dead_end & nearest.for_access
     subsets = {"all": pd.Series(True, counts.index), "checked": counts.checked, "off_dead_ends": ~on_dead_end}
     gross = errors["model"][CAMBRIDGESHIRE.name].abs().loc[lambda error: error > _GROSS_ERROR_DB]
@@ -101,7 +101,7 @@ def validate(survey: Survey, baseline_columns: pd.DataFrame) -> dict[str, Any]:
     share = counts.counted_heavy_share.to_numpy()
     heavy = {
         "constant": _trials(lambda train: np.full(len(share), np.nanmean(share[train])), counts, share),
-        "model": _trials(partial(_heavy_share, survey), counts, share),
+        "model": _trials(partial(_heavy_share, counted), counts, share),
     }
     return {
         "flow_db": {
@@ -117,7 +117,7 @@ def validate(survey: Survey, baseline_columns: pd.DataFrame) -> dict[str, Any]:
             "on_side_streets": int((~nearest.main[gross.index]).sum()),
             "share_of_squared_error": (gross**2).sum() / (errors["model"][CAMBRIDGESHIRE.name] ** 2).sum(),
         },
-        "by_kind_db": _by_kind(survey, _pooled(errors["model"])),
+        "by_kind_db": _by_kind(counted, _pooled(errors["model"])),
         "heavy_points": {
             name: {trial: _score(100 * error.dropna()) for trial, error in trials.items()}
             for name, trials in heavy.items()

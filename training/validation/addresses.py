@@ -12,11 +12,12 @@ import osmium
 import pandas as pd
 import shapely
 
-from quietside.osm.addresses.index import AddressIndex
-from quietside.osm.addresses.matching import Matcher
-from quietside.osm.addresses.outcome import Address, Found, Outcome
+from quietside.geocode.address import Address, Found, Outcome
+from quietside.geocode.indexing import open_index
+from quietside.geocode.matching import Matcher
+from quietside.osm.extract import Extract
+from quietside.osm.extract_store import ExtractStore
 from quietside.osm.layers import BUILDINGS
-from quietside.osm.library import Library
 from training.cities import City
 from training.validation.retyping import retyped
 from training.validation.study import Study
@@ -61,11 +62,11 @@ def _copy_without(city: City, keys: set[str], path: Path) -> None:
             writer.add(item)
 
 
-def match_retyped(folder: Path, addresses: pd.DataFrame, language: str) -> pd.DataFrame:
+def match_retyped(extract: Extract, addresses: pd.DataFrame, language: str) -> pd.DataFrame:
     random = random_for("retyping", language)
     parts = addresses[["street", "number", "postcode", "town"]].itertuples(index=False)
     typed = [retyped(street, number, postcode, town, language, random) for street, number, postcode, town in parts]
-    with closing(AddressIndex([folder])) as index:
+    with closing(open_index([extract], extract.folder.parents[2])) as index:
         matcher = Matcher(index)
         outcomes: list[Outcome] = [matcher.match(Address(text)) for text in typed]
     points = shapely.points([one[:2] if isinstance(one, Found) else (np.nan, np.nan) for one in outcomes])
@@ -84,8 +85,8 @@ def trial(city: City, language: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     removed = addresses[-len(addresses) // 10 :]
     with TemporaryDirectory() as scratch:
         _copy_without(city, set(removed.key), path := Path(scratch, "thinned.osm.pbf"))
-        missing = match_retyped(Library(Path(scratch)).open(path).folder, removed, language)
-    return match_retyped(city.open().folder, addresses[:SAMPLE], language), missing
+        missing = match_retyped(ExtractStore(Path(scratch)).open(path), removed, language)
+    return match_retyped(city.open(), addresses[:SAMPLE], language), missing
 
 
 def check_addresses(study: Study) -> dict[str, Any]:

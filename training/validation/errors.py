@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quietside.arrays import Floats
+from quietside.support.arrays import Floats
 from training.traffic.scores import rms
 
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import shapely
 
-from quietside.arrays import Floats
 from quietside.exposure.columns import result_values
 from quietside.exposure.estimates import WITH_INTERVAL, Options
-from quietside.exposure.physics import PhysicsEngine
-from quietside.exposure.place import Place
+from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.levels import to_db
 from quietside.osm.grid import Cell
+from quietside.scene.scene import Scene
+from quietside.support.arrays import Floats
 from training.sampling import dwellings_in
 from training.validation.study import Study, as_receivers, extreme_facades, levels_db, shuffled_homes
 from training.workspace import cached, fingerprint, in_parallel, random_for
@@ -47,24 +47,24 @@ def _homes(study: Study, name: str) -> dict[str, Any]:
     }
 
 
-def _adjoining_houses(study: Study) -> tuple[Place, Floats]:
+def _adjoining_houses(study: Study) -> tuple[Scene, Floats]:
     """[pair, house, x or y]: small houses that share a wall, and each have one more neighbour."""
     city = study.city("dublin")
-    place = study.estimator(city.path).scenes.place(city.open(), Cell.at(*_TERRACES))
-    buildings, points = dwellings_in(place, city)
-    footprints = place.footprints[buildings]
+    scene = study.estimator(city.path).scenes.get(city.open(), Cell.at(*_TERRACES))
+    buildings, points = dwellings_in(scene, city)
+    footprints = scene.footprints[buildings]
     pairs = shapely.STRtree(footprints).query(footprints, "touches").T
     in_terrace = (np.bincount(pairs[:, 0], minlength=len(points)) == 2) & (shapely.area(footprints) < _TERRACE_HOUSE_M2)
     pairs = pairs[(pairs[:, 0] < pairs[:, 1]) & in_terrace[pairs].all(axis=1)]
-    return place, points[random_for("terraces").permutation(pairs)[:_PAIRS]]
+    return scene, points[random_for("terraces").permutation(pairs)[:_PAIRS]]
 
 
 def _terraces(study: Study) -> dict[str, Any]:
     """The median, 95th percentile and greatest difference at the back, by whether the quiet walls are in one line."""
-    place, pairs = _adjoining_houses(study)
+    scene, pairs = _adjoining_houses(study)
 
     def at_the_back(engine: Any, pair: Floats) -> tuple[float, bool]:
-        one, other = (sides[1] for sides in filter(None, extreme_facades(engine, place, pair)))
+        one, other = (sides[1] for sides in filter(None, extreme_facades(engine, scene, pair)))
         (x, y, _, normal_x, normal_y, _), beside = one.receiver, other.receiver
         offset_m = (beside.x_m - x) * normal_x + (beside.y_m - y) * normal_y
         in_line = abs(offset_m) < _SAME_LINE_M and normal_x * beside.normal_x + normal_y * beside.normal_y > 0.9

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 
-from quietside.arrays import Floats
 from quietside.exposure.columns import result_values
 from quietside.exposure.conditions import EngineName
 from quietside.exposure.estimates import Options
 from quietside.indicators.catalogue import HOURLY_NAMES
+from quietside.support.arrays import Floats
 from training.validation.errors import error_figures
 from training.validation.study import Study, as_receivers
 

@@ -8,12 +8,12 @@ import rasterio
 import shapely
 from scipy.stats import spearmanr
 
-from quietside.arrays import Floats
 from quietside.exposure.estimates import Options
-from quietside.exposure.place import likely_dwellings
 from quietside.exposure.receivers import Receivers
 from quietside.osm.heights import estimate_heights_m
 from quietside.osm.tags import STOREY_M
+from quietside.scene.scene import likely_dwellings
+from quietside.support.arrays import Floats
 from training.validation.study import Study, as_receivers, levels_db
 from training.workspace import random_for
 

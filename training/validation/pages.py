@@ -3,16 +3,16 @@
 import json
 from typing import Any
 
-from quietside.bundled import MODELS_DIR
-from quietside.exposure.surrogate.trees import MANIFEST
 from quietside.exposure.uncertainty import WALL_MARGIN_PER_DB
 from quietside.indicators.catalogue import HOURLY, MODELLED, Indicator
+from quietside.support.installation import MODELS_DIR
+from quietside.surrogate.trees import MANIFEST
 from training.manual import ROOT, load_figures, percent, rewrite_block, table
 from training.traffic.report import results
 from training.validation.official import BANDS_DB
 from training.validation.surrogate import SIDES
 
-_TARGETED = ("lden", "lnight", "lden_map", "lnight_map", "laeq", "la50", "la90", "sdi_6_12", "psd_6_12", "arp")
+_MAIN_INDICATORS = ("lden", "lnight", "lden_map", "lnight_map", "laeq", "la50", "la90", "sdi_6_12", "psd_6_12", "arp")
 _ENGINE_COLUMNS = ("RMSE", "Bias", "Repeat noise", "Without trees", "Best constant")
 
 
@@ -174,7 +174,7 @@ def _surrogate() -> list[str]:
         table(
             f"**{places['random']} random homes**, of which {places['repeat']} were simulated twice:",
             header,
-            _indicator_rows(figures, [indicators[name] for name in _TARGETED]),
+            _indicator_rows(figures, [indicators[name] for name in _MAIN_INDICATORS]),
         ),
         table(
             "**Event counts** of 5 or more an hour, at all thresholds; median relative error:",
@@ -204,7 +204,7 @@ def _surrogate() -> list[str]:
 
 
 def _other_indicators() -> list[str]:
-    others = [one for one in (*MODELLED, *HOURLY) if one.name not in _TARGETED]
+    others = [one for one in (*MODELLED, *HOURLY) if one.name not in _MAIN_INDICATORS]
     return [
         table("", ["Indicator", "Unit", "Façade", *_ENGINE_COLUMNS], _indicator_rows(load_figures("surrogate"), others))
     ]
@@ -236,8 +236,8 @@ def _microphones() -> list[str]:
 
 
 def _intervals() -> list[str]:
-    traffic, heard = load_figures("traffic"), load_figures("microphones")["surrogate"]
-    coverage, stations = load_figures("surrogate")["coverage"], len(heard["stations"])
+    traffic, measured = load_figures("traffic"), load_figures("microphones")["surrogate"]
+    coverage, stations = load_figures("surrogate")["coverage"], len(measured["stations"])
     rows = [
         ["Daily flow, at the counters", percent(traffic["by_kind_db"]["all"]["coverage"])],
         *(
@@ -246,7 +246,7 @@ def _intervals() -> list[str]:
         ),
         *([f"Surrogate, {side} exposed façade, test cities", percent(one)] for side, one in coverage.items()),
         *(
-            [f"All stages, measured {name.title()}", f"{heard[name]['inside']} of {stations}"]
+            [f"All stages, measured {name.title()}", f"{measured[name]['inside']} of {stations}"]
             for name in ("lden", "lnight")
         ),
     ]
@@ -280,10 +280,10 @@ def _addresses() -> list[str]:
 
 
 def _headlines() -> list[str]:
-    lden, heard = load_figures("surrogate")["indicators"]["lden"], load_figures("microphones")["surrogate"]["lden"]
+    lden, measured = load_figures("surrogate")["indicators"]["lden"], load_figures("microphones")["surrogate"]["lden"]
     flow = load_figures("traffic")["by_kind_db"]
     found = {
-        "Lden against 17 kerbside microphones in Geneva": heard,
+        "Lden against 17 kerbside microphones in Geneva": measured,
         **{f"Lden against our own physics, {side} exposed façade": lden[side] for side in SIDES},
         **{
             f"Daily flow against counts, {name}": flow[kind] | {"constant": flow[kind]["constant_rmse"]}

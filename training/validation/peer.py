@@ -9,19 +9,17 @@ import pandas as pd
 import shapely
 from shapely.geometry import shape
 
-from quietside.acoustics.arrivals import Effort, Receiver
-from quietside.acoustics.emission import SOURCE_HEIGHT_M
+from quietside.acoustics.geometry import build_geometry, line_segments, outline_segments, wall_rows
 from quietside.acoustics.ground import BANDS, uniform_ground
-from quietside.acoustics.outlines import line_segments, outline_segments, wall_rows
-from quietside.acoustics.tracing import FULL_EFFORT, trace
-from quietside.acoustics.world import build_world
-from quietside.indicators.bands import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ
-from quietside.indicators.levels import to_db, to_energy
+from quietside.acoustics.paths import Receiver, Sampling
+from quietside.acoustics.road_emission import SOURCE_HEIGHT_M
+from quietside.acoustics.tracing import REFERENCE_SAMPLING, trace
+from quietside.indicators.levels import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ, to_db, to_energy
 from training.validation.study import Study
 from training.workspace import in_parallel
 
 SCENES = ("geneva", "lauf")
-PEER_EFFORT = FULL_EFFORT._replace(range_m=500.0, point_range_m=500.0, max_order=1)
+PEER_SAMPLING = REFERENCE_SAMPLING._replace(range_m=500.0, point_range_m=500.0, max_order=1)
 
 _PEER_WALL_ABSORPTION = 0.1
 
@@ -31,27 +29,27 @@ def _read(path: Path) -> pd.DataFrame:
     return pd.DataFrame([feature["properties"] | {"geometry": shape(feature["geometry"])} for feature in features])
 
 
-def peer_levels(scene_dir: Path, every: int = 1, effort: Effort = PEER_EFFORT) -> pd.DataFrame:
-    """The scene's receivers with the peer's levels, and ours as `ours_o0` and `ours_o1` (all orders of `effort`)."""
+def peer_levels(scene_dir: Path, every: int = 1, sampling: Sampling = PEER_SAMPLING) -> pd.DataFrame:
+    """The scene's receivers with the peer's levels, and ours as `ours_o0` and `ours_o1` (all orders of `sampling`)."""
     buildings, roads, receivers = (_read(scene_dir / f"{name}.geojson") for name in ("buildings", "roads", "receivers"))
     origin = shapely.get_coordinates(receivers.geometry).mean(axis=0)
     for frame in (buildings, roads, receivers):
         frame["geometry"] = shapely.transform(frame.geometry.to_numpy(), lambda points: points - origin)
 
     outlines, building = outline_segments(buildings.geometry.to_numpy())
-    pieces, road = line_segments(shapely.segmentize(roads.geometry.to_numpy(), 10.0))
+    segments, road = line_segments(shapely.segmentize(roads.geometry.to_numpy(), 10.0))
     power = to_energy(roads[[f"lw_{hz:.0f}" for hz in OCTAVES_HZ]].to_numpy() + OCTAVE_A_WEIGHTING_DB)[road]
-    world = build_world(
+    geometry = build_geometry(
         wall_rows(outlines, buildings.height.to_numpy()[building], solid=True),
         np.full((1, BANDS), 1 - _PEER_WALL_ABSORPTION),
-        np.column_stack([pieces, np.full(len(road), SOURCE_HEIGHT_M), power.sum(axis=1) / to_energy(70.0)]),
+        np.column_stack([segments, np.full(len(road), SOURCE_HEIGHT_M), power.sum(axis=1) / to_energy(70.0)]),
         uniform_ground((-2000, -2000, 2000, 2000), 0.0),
     )
 
     def levels(row: pd.Series) -> pd.Series:
         receiver = Receiver(row.geometry.x, row.geometry.y, float(row.height), row.normal_x, row.normal_y, True)
-        found = trace(world, receiver, effort, int(row.id))
-        energy = (found.gain.mean(axis=1) * power[found.piece]).sum(axis=1) * found.length_m
+        found = trace(geometry, receiver, sampling, int(row.id))
+        energy = (found.gain.mean(axis=1) * power[found.segment]).sum(axis=1) * found.length_m
         return pd.Series({"ours_o0": to_db(energy[found.order == 0].sum()), "ours_o1": to_db(energy.sum())})
 
     receivers = receivers.iloc[::every]

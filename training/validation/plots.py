@@ -66,21 +66,21 @@ def district(study: Study, path: Path) -> None:
     """Every dwelling of a district of Aachen, with its two façades."""
     city = study.city("aachen")
     estimator = study.estimator(city.path)
-    place = estimator.scenes.place(city.open(), Cell.at(*_DISTRICT))
-    view = shapely.Point(place.cell.to_metres(*_DISTRICT)).buffer(_DISTRICT_HALF_M).envelope
-    shown = shapely.intersects(place.footprints, view)
-    homes = shapely.get_coordinates(shapely.point_on_surface(place.footprints[shown & place.is_dwelling]))
-    estimates = estimator.estimate(Receivers.at(*place.cell.to_degrees(*homes.T)), Options())
-    roads = place.scene.roads
+    scene = estimator.scenes.get(city.open(), Cell.at(*_DISTRICT))
+    view = shapely.Point(scene.cell.to_metres(*_DISTRICT)).buffer(_DISTRICT_HALF_M).envelope
+    shown = shapely.intersects(scene.footprints, view)
+    homes = shapely.get_coordinates(shapely.point_on_surface(scene.footprints[shown & scene.is_dwelling]))
+    estimates = estimator.estimate(Receivers.at(*scene.cell.to_degrees(*homes.T)), Options())
+    roads = scene.sources
     widths = np.sqrt(roads.daily_flow.sum(axis=1)[roads.section]) / 30
     figure = Figure(figsize=(14, 7), layout="constrained")
     for index, (side, axes) in enumerate(zip(SIDES, figure.subplots(1, 2), strict=True)):
-        gpd.GeoSeries(place.footprints[shown]).plot(ax=axes, color="#dddddd", edgecolor="#bbbbbb", linewidth=0.3)
+        gpd.GeoSeries(scene.footprints[shown]).plot(ax=axes, color="#dddddd", edgecolor="#bbbbbb", linewidth=0.3)
         axes.add_collection(
-            LineCollection(list(place.scene.world.pieces[:, :4].reshape(-1, 2, 2)), linewidths=widths, color="#555555")
+            LineCollection(list(scene.geometry.segments[:, :4].reshape(-1, 2, 2)), linewidths=widths, color="#555555")
         )
         lden_db = levels_db(estimates, "lden")[:, index]
-        x_m, y_m = place.cell.to_metres(*estimates.position[:, index, :2].T)
+        x_m, y_m = scene.cell.to_metres(*estimates.position[:, index, :2].T)
         dots = axes.scatter(x_m, y_m, 16, lden_db, cmap="viridis", vmin=40, vmax=75, linewidths=0, zorder=3)
         axes.set(
             title=f"The {side} exposed façade",

@@ -6,17 +6,17 @@ from itertools import islice
 
 import numpy as np
 
-from quietside.acoustics.tracing import FULL_EFFORT
-from quietside.arrays import Floats
+from quietside.acoustics.tracing import REFERENCE_SAMPLING
 from quietside.exposure.conditions import Conditions
 from quietside.exposure.estimates import Estimates, Options
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.facades import facade_candidates, open_point
-from quietside.exposure.physics import PhysicsEngine
-from quietside.exposure.place import Place
+from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.levels import to_energy
 from quietside.osm.grid import Cell, cell_ids
-from quietside.progress import terminal_progress
+from quietside.scene.scene import Scene
+from quietside.support.arrays import Floats
+from quietside.support.progress import terminal_progress
 from training.cities import City
 from training.sampling import busy_road_distance_m
 from training.validation.study import Study, as_receivers, shuffled_homes
@@ -26,7 +26,7 @@ HOMES_PER_CITY = {"random": 64, "repeat": 8, "busy": 60, "open": 24}
 BUSY_ROAD_M = 80.0
 BUSY_QUIET_SIDE_DB = 54.0
 
-_SCREENING = PhysicsEngine(effort=FULL_EFFORT._replace(rays=24, point_range_m=100.0, sources_per_distance=4.0))
+_SCREENING = PhysicsEngine(sampling=REFERENCE_SAMPLING._replace(rays=24, point_range_m=100.0, sources_per_distance=4.0))
 _OPEN_GROUND_SPREAD_M = 60.0
 _CHUNK = 16
 
@@ -45,21 +45,21 @@ def join_estimates(parts: list[Estimates]) -> Estimates:
     return Estimates(*(np.concatenate([getattr(part, array.name) for part in parts]) for array in fields(Estimates)))
 
 
-def _in_scenes(estimator: Estimator, city: City, locations: Floats) -> Iterator[tuple[Floats, Place, Floats]]:
+def _in_scenes(estimator: Estimator, city: City, locations: Floats) -> Iterator[tuple[Floats, Scene, Floats]]:
     source = city.open()
     for location in locations:
-        place = estimator.scenes.place(source, Cell.at(*location))
-        yield location, place, np.array(place.cell.to_metres(*location))
+        scene = estimator.scenes.get(source, Cell.at(*location))
+        yield location, scene, np.array(scene.cell.to_metres(*location))
 
 
-def _is_loud_all_round(place: Place, point: Floats) -> bool:
-    building, moved = place.find_buildings(point[None])
-    walls = facade_candidates(place, building, moved, np.full(1, np.nan))[0].receivers
+def _is_loud_all_round(scene: Scene, point: Floats) -> bool:
+    building, moved = scene.find_buildings(point[None])
+    walls = facade_candidates(scene, building, moved, np.full(1, np.nan))[0].receivers
     if not walls:
         return False
-    farthest_first = np.argsort(-busy_road_distance_m(place, np.array([wall[:2] for wall in walls])), kind="stable")
-    heard = (_SCREENING.listen(place, [walls[index]], Conditions())[0] for index in farthest_first)
-    return all(one.lden_energy > to_energy(BUSY_QUIET_SIDE_DB) for one in heard)
+    farthest_first = np.argsort(-busy_road_distance_m(scene, np.array([wall[:2] for wall in walls])), kind="stable")
+    immission = (_SCREENING.immissions(scene, [walls[index]], Conditions())[0] for index in farthest_first)
+    return all(one.lden_energy > to_energy(BUSY_QUIET_SIDE_DB) for one in immission)
 
 
 def _busy_homes(estimator: Estimator, city: City, homes: Floats) -> Iterator[Floats]:
@@ -67,14 +67,14 @@ def _busy_homes(estimator: Estimator, city: City, homes: Floats) -> Iterator[Flo
     near, cells = np.zeros(len(homes), bool), cell_ids(*homes.T)
     for cell in map(Cell, np.unique(cells).tolist()):
         points = np.column_stack(cell.to_metres(*homes[cells == cell.id].T))
-        near[cells == cell.id] = busy_road_distance_m(estimator.scenes.place(city.open(), cell), points) < BUSY_ROAD_M
-    return (home for home, place, point in _in_scenes(estimator, city, homes[near]) if _is_loud_all_round(place, point))
+        near[cells == cell.id] = busy_road_distance_m(estimator.scenes.get(city.open(), cell), points) < BUSY_ROAD_M
+    return (home for home, scene, point in _in_scenes(estimator, city, homes[near]) if _is_loud_all_round(scene, point))
 
 
 def _open_ground(estimator: Estimator, city: City, homes: Floats) -> Iterator[Floats]:
     degrees_per_m = 1 / (111_320 * np.array([np.cos(np.radians(homes[0, 1])), 1.0]))
     spots = homes + random_for("open", city.name).normal(0, _OPEN_GROUND_SPREAD_M, homes.shape) * degrees_per_m
-    return (spot for spot, place, point in _in_scenes(estimator, city, spots) if open_point(place, point, np.nan))
+    return (spot for spot, scene, point in _in_scenes(estimator, city, spots) if open_point(scene, point, np.nan))
 
 
 def _locations(estimator: Estimator, city: City, kind: str) -> Floats:

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import shapely
 
-from quietside.arrays import Floats
 from quietside.exposure.conditions import Conditions
-from quietside.exposure.engine import Engine, Heard
+from quietside.exposure.engine import Engine, Immission
 from quietside.exposure.estimates import Estimates
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.facades import facade_candidates
-from quietside.exposure.place import Place, likely_dwellings
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import MODELLED_NAMES
-from quietside.settings import Settings
+from quietside.scene.scene import Scene, likely_dwellings
+from quietside.support.arrays import Floats
+from quietside.support.settings import Settings
 from training.cities import City, load_cities
 from training.workspace import random_for
 
@@ -56,10 +56,12 @@ def levels_db(estimates: Estimates, name: str) -> Floats:
     return estimates.dwelling[..., MODELLED_NAMES.index(name)].astype(float)
 
 
-def extreme_facades(engine: Engine[Any], place: Place, points: Floats) -> list[tuple[Heard[Any], Heard[Any]] | None]:
+def extreme_facades(
+    engine: Engine[Any], scene: Scene, points: Floats
+) -> list[tuple[Immission[Any], Immission[Any]] | None]:
     """The most and the least exposed façade of the dwelling at each point of a scene's plane, if it has any."""
-    building, moved = place.find_buildings(points)
-    candidates = [home.receivers for home in facade_candidates(place, building, moved, np.full(len(points), np.nan))]
+    building, moved = scene.find_buildings(points)
+    candidates = [home.receivers for home in facade_candidates(scene, building, moved, np.full(len(points), np.nan))]
     usable = [index for index, home in enumerate(candidates) if home and building[index] >= 0]
-    chosen = engine.choose_facades(place, [candidates[index] for index in usable], Conditions())
+    chosen = engine.choose_facades(scene, [candidates[index] for index in usable], Conditions())
     return list(map(dict(zip(usable, chosen, strict=True)).get, range(len(points))))

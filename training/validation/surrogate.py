@@ -4,15 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quietside.arrays import Floats
-from quietside.bundled import MODELS_DIR
 from quietside.exposure.estimates import Estimates, Options
-from quietside.exposure.surrogate.engine import SurrogateEngine
-from quietside.exposure.surrogate.targets import Target
-from quietside.exposure.surrogate.trees import Trees
+from quietside.exposure.surrogate_engine import SurrogateEngine
 from quietside.exposure.uncertainty import STANDARD_DEVIATIONS
 from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, HOURLY_NAMES, MODELLED_NAMES
 from quietside.osm.grid import Cell
+from quietside.support.arrays import Floats
+from quietside.support.installation import MODELS_DIR
+from quietside.surrogate.trees import Target, Trees
 from training.traffic.scores import rms
 from training.validation.errors import error_figures
 from training.validation.reference import HOMES_PER_CITY, Sample, city_samples, join_estimates
@@ -53,10 +52,12 @@ def _inside_interval(study: Study, sample: Sample) -> list[list[bool]]:
     errors_db = np.abs(levels_db(estimates, "lden") - levels_db(sample.reference, "lden"))
     for row in np.lexsort(sample.locations.T):
         if estimates.status[row] == "ok":
-            place = estimator.scenes.place(sample.city.open(), Cell.at(*sample.locations[row]))
-            point = np.array([place.cell.to_metres(*sample.locations[row])])
-            sides = extreme_facades(estimator.engines["surrogate"], place, point)[0] or ()
-            inside.append((errors_db[row] <= [STANDARD_DEVIATIONS * heard.engine_sd_db for heard in sides]).tolist())
+            scene = estimator.scenes.get(sample.city.open(), Cell.at(*sample.locations[row]))
+            point = np.array([scene.cell.to_metres(*sample.locations[row])])
+            sides = extreme_facades(estimator.engines["surrogate"], scene, point)[0] or ()
+            inside.append(
+                (errors_db[row] <= [STANDARD_DEVIATIONS * immission.engine_sd_db for immission in sides]).tolist()
+            )
     return inside
 
 

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quietside.acoustics.tracing import FULL_EFFORT
-from quietside.acoustics.transfer import total_energy
-from quietside.arrays import Floats
+from quietside.acoustics.tracing import REFERENCE_SAMPLING, total_energy
 from quietside.exposure.conditions import Conditions
 from quietside.exposure.facades import open_point
-from quietside.exposure.physics import PhysicsEngine
+from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.dwelling import map_levels_db
 from quietside.osm.grid import Cell
+from quietside.support.arrays import Floats
 from training.validation.official import LOWEST_BAND_DB, MAP_HEIGHT_M, pixels_beside_walls, quiet_courtyards
 from training.validation.study import Study
 from training.workspace import cached, fingerprint, in_parallel
@@ -21,8 +20,8 @@ from training.workspace import cached, fingerprint, in_parallel
 LOSSES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35)
 
 _PIXELS = 200
-_QUICK = PhysicsEngine(effort=FULL_EFFORT._replace(rays=120))
-_THOROUGH = PhysicsEngine(effort=FULL_EFFORT._replace(rays=2880))
+_QUICK = PhysicsEngine(sampling=REFERENCE_SAMPLING._replace(rays=120))
+_THOROUGH = PhysicsEngine(sampling=REFERENCE_SAMPLING._replace(rays=2880))
 _PARK, _COURTYARD = "DUB-12", "BCN-5387"
 _LDEN, _LNIGHT = 0, 1
 
@@ -30,15 +29,15 @@ _LDEN, _LNIGHT = 0, 1
 def _levels_db(study: Study, name: str, path: Path, places: pd.DataFrame, height_m: float) -> Floats:
     """[place, loss, Lden or Lnight]. Many places make up for few rays; single microphones get many."""
     estimator, locations = study.estimator(path), places[["lon", "lat"]].to_numpy()
-    source, engine = estimator.atlas().extracts()[0], _QUICK if len(places) > 20 else _THOROUGH
+    source, engine = estimator.catalogue.current().extracts()[0], _QUICK if len(places) > 20 else _THOROUGH
 
     def at(location: Floats) -> Floats:
-        place = estimator.scenes.place(source, Cell.at(*location))
-        receiver = open_point(place, np.array(place.cell.to_metres(*location)), height_m)
+        scene = estimator.scenes.get(source, Cell.at(*location))
+        receiver = open_point(scene, np.array(scene.cell.to_metres(*location)), height_m)
         assert receiver, "every place is outdoors"
-        heard = (engine.listen(place, [receiver], Conditions(wall_loss=loss))[0] for loss in LOSSES)
-        energy = np.array([total_energy(one.paths, place.scene.roads) for one in heard])
-        return map_levels_db(Conditions().hourly_laeq_db(energy))
+        immission = (engine.immissions(scene, [receiver], Conditions(wall_loss=loss))[0] for loss in LOSSES)
+        energy = np.array([total_energy(one.trace, scene.sources) for one in immission])
+        return map_levels_db(Conditions().hourly_laeq_db(energy, scene.sources.kinds))
 
     version = fingerprint(locations, at(locations[0]))
     return cached(study.work_dir / "walls" / name, version, lambda: np.array(in_parallel(name, at, list(locations))))

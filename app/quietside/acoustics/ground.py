@@ -1,20 +1,22 @@
-"""The ground: a raster of its softness, and its effect on a path (CNOSSOS-EU, section 2.5.6)."""
+"""The ground: its level, a raster of its ground factor G, and the ground effect (CNOSSOS-EU, section 2.5.6)."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from quietside.arrays import Floats, Ints
-from quietside.compiled import compiled, compiled_inner
-from quietside.indicators.bands import OCTAVES_HZ
+from quietside.indicators.levels import OCTAVES_HZ
+from quietside.support.arrays import Floats, Ints
+from quietside.support.compiled import compiled, compiled_inner
 
 BANDS = len(OCTAVES_HZ)
 WAVELENGTHS_M = 340.0 / OCTAVES_HZ
 DEFAULT_GROUND_FACTOR = 0.5
+"""Assumed where the map shows no land cover: gardens and paving mixed. 0 is hard and 1 porous."""
 PIXEL_M = 2.5
 
 _WAVENUMBERS = 2 * np.pi / WAVELENGTHS_M
+# The terms in frequency of w, equation 2.5.17.
 _W_NUMERATOR = 0.0185 * OCTAVES_HZ**2.5
 _W_QUADRATIC = OCTAVES_HZ**1.5
 _W_LINEAR = 1300.0 * OCTAVES_HZ**0.75
@@ -27,12 +29,14 @@ class GroundMap(NamedTuple):
     west_m: float
     south_m: float
     percent: Ints
+    level_m: float
+    """The elevation of the ground, which is flat. Walls and sources have elevations on the same datum."""
 
 
-def uniform_ground(box_m: tuple[float, float, float, float], ground_factor: float) -> GroundMap:
+def uniform_ground(box_m: tuple[float, float, float, float], ground_factor: float, level_m: float = 0.0) -> GroundMap:
     west_m, south_m = (math.floor(edge / PIXEL_M) * PIXEL_M for edge in box_m[:2])
     shape = (math.ceil((box_m[2] - west_m) / PIXEL_M), math.ceil((box_m[3] - south_m) / PIXEL_M))
-    return GroundMap(west_m, south_m, np.full(shape, round(100 * ground_factor), np.uint8))
+    return GroundMap(west_m, south_m, np.full(shape, round(100 * ground_factor), np.uint8), level_m)
 
 
 @compiled
@@ -52,11 +56,11 @@ def paint(ground: GroundMap, edges: Floats, first_edge: Ints, ground_factors: Fl
                 x0, y0, x1, y1 = outline[edge, 0], outline[edge, 1], outline[edge, 2], outline[edge, 3]
                 if (x0 <= x) != (x1 <= x):
                     row = (y0 + (x - x0) / (x1 - x0) * (y1 - y0) - ground.south_m) / PIXEL_M
-                    place = count
-                    while place > 0 and crossings[place - 1] > row:
-                        crossings[place] = crossings[place - 1]
-                        place -= 1
-                    crossings[place] = row
+                    position = count
+                    while position > 0 and crossings[position - 1] > row:
+                        crossings[position] = crossings[position - 1]
+                        position -= 1
+                    crossings[position] = row
                     count += 1
             for entry in range(0, count - 1, 2):
                 for pixel in range(max(0, round(crossings[entry])), min(rows, round(crossings[entry + 1]))):
@@ -96,17 +100,18 @@ def ground_gain(
     """Write 10^(-Aground/10) per octave (equations 2.5.14 to 2.5.20).
 
     `zs` and `zr` are the ends' heights over the mean ground plane, and `dp` the distance between their feet, in metres.
+    `g_path` is the mean ground factor of the path and `g_source` that under the source, each from 0 to 1.
     """
     heights = max(zs + zr, 1e-3)
     dp = max(dp, 1e-3)
-    reach = dp / (30 * heights)
-    g_near = g_path * reach + g_source * (1 - reach) if reach <= 1 else g_path
-    most_db = 3 * (1 - g_near) * (3 - 2 / reach if favourable and reach > 1 else 1.0)
+    relative_range = dp / (30 * heights)
+    g_near = g_path * relative_range + g_source * (1 - relative_range) if relative_range <= 1 else g_path
+    bound_db = 3 * (1 - g_near) * (3 - 2 / relative_range if favourable and relative_range > 1 else 1.0)
     hard = g_path < 1e-9
-    most = math.exp(_NEPERS_PER_DB * (3.0 if hard and not favourable else most_db))
+    bound = math.exp(_NEPERS_PER_DB * (3.0 if hard and not favourable else bound_db))
     if hard:
         for band in range(BANDS):
-            gain[band] = most
+            gain[band] = bound
         return
     if favourable:
         curvature_m, turbulence_m = 1e-4 * (dp / heights) ** 2, 6e-3 * dp / heights
@@ -120,4 +125,4 @@ def ground_gain(
         cf_over_k = dp * (1 + 3 * w_dp * _exp_minus(math.sqrt(w_dp))) / ((1 + w_dp) * _WAVENUMBERS[band])
         root = math.sqrt(2 * cf_over_k)
         ends = (zs * (zs - root) + cf_over_k) * (zr * (zr - root) + cf_over_k)
-        gain[band] = min(most, 4 / (dp * dp) * _WAVENUMBERS[band] ** 2 * ends)
+        gain[band] = min(bound, 4 / (dp * dp) * _WAVENUMBERS[band] ** 2 * ends)

@@ -9,22 +9,22 @@ from statistics import NormalDist
 
 import numpy as np
 
-from quietside.acoustics.emission import vehicle_power_db
 from quietside.acoustics.ground import BANDS
-from quietside.acoustics.roads import A_GAINS, CATEGORIES, Roads
-from quietside.acoustics.transfer import Transfer
-from quietside.arrays import Floats, Ints
-from quietside.compiled import compiled, compiled_inner
+from quietside.acoustics.road_emission import vehicle_power_db
+from quietside.acoustics.sources import Sources
+from quietside.acoustics.tracing import Transfer
 from quietside.indicators.catalogue import FLOOR_DB
-from quietside.indicators.levels import to_energy
+from quietside.indicators.levels import A_GAINS, to_energy
+from quietside.support.arrays import Floats, Ints
+from quietside.support.compiled import compiled, compiled_inner
 
 STEP_S = 0.125
 STEPS_PER_QUARTER = 7200
 POWER_SPREAD_DB = 2.5
-"""Standard deviation of the sound power between vehicles of one category."""
+"""Standard deviation of the sound power between vehicles of one kind. Assumed: 2 to 3 dB is usual."""
 
 FLOOR = float(to_energy(FLOOR_DB))
-_car = to_energy(vehicle_power_db("1", 50.0))
+_car = to_energy(vehicle_power_db("1", 50.0))  # the floor sounds like distant cars
 FLOOR_SPECTRUM = _car / (_car @ A_GAINS)
 
 _offsets = to_energy([NormalDist(sigma=POWER_SPREAD_DB).inv_cdf((rank + 0.5) / 1024) for rank in range(1024)])
@@ -57,9 +57,9 @@ def _add_run(history: Floats, at: int, signature: Floats, start: int, end: int, 
     while start < end:
         at %= len(history)
         size = min(end - start, len(history) - at)
-        target, source = history[at : at + size], signature[start : start + size]
+        target, part = history[at : at + size], signature[start : start + size]
         for index in range(size):
-            target[index] += factor * source[index]
+            target[index] += factor * part[index]
         at, start = at + size, start + size
 
 
@@ -101,24 +101,24 @@ def _signature(spectrum: Floats, steps: Floats, flow_per_h: Floats, forward_shar
     signature = np.zeros((int(steps.sum()) + 2, BANDS), np.float32)
     flows = np.zeros((2, len(signature)))
     start = 0.0
-    for source in range(len(steps)):
-        end = start + steps[source]
-        if flow_per_h[source] > 0:
+    for point in range(len(steps)):
+        end = start + steps[point]
+        if flow_per_h[point] > 0:
             for step in range(int(start), int(end) + 1):
                 for band in range(BANDS):
-                    signature[step, band] += spectrum[source, band] * (min(end, step + 1) - max(start, step))
+                    signature[step, band] += spectrum[point, band] * (min(end, step + 1) - max(start, step))
                 if step > start - 0.5 or flows[0, step] + flows[1, step] == 0:
-                    flows[0, step] = flow_per_h[source] * forward_share[source]
-                    flows[1, step] = flow_per_h[source] - flows[0, step]
+                    flows[0, step] = flow_per_h[point] * forward_share[point]
+                    flows[1, step] = flow_per_h[point] - flows[0, step]
         start = end
     return signature, flows
 
 
 @compiled
-def _track_bounds(piece: Ints, stroke: Ints) -> Ints:
+def _track_bounds(segment: Ints, stroke: Ints) -> Ints:
     """Where each unbroken run of point sources starts, and where the last one ends."""
-    breaks = (piece[1:] - piece[:-1] > 1) | (stroke[piece[1:]] != stroke[piece[:-1]])
-    return np.concatenate((np.zeros(1, np.int64), np.flatnonzero(breaks) + 1, np.full(1, len(piece))))
+    breaks = (segment[1:] - segment[:-1] > 1) | (stroke[segment[1:]] != stroke[segment[:-1]])
+    return np.concatenate((np.zeros(1, np.int64), np.flatnonzero(breaks) + 1, np.full(1, len(segment))))
 
 
 @compiled_inner
@@ -135,59 +135,67 @@ def _add_steady_and_floor(history: Floats, steady: Floats) -> None:
 
 @compiled
 def simulate(
-    transfer: Transfer, roads: Roads, hour_share: Floats, favourable: float, quarters: int, random: np.random.Generator
+    transfer: Transfer,
+    sources: Sources,
+    hour_share: Floats,
+    favourable: float,
+    quarters: int,
+    random: np.random.Generator,
 ) -> Floats:
     """Unweighted octave energy [quarter-hour, step, octave] at the receiver, held at the floor or above.
 
-    `hour_share` is the hour's share of each category's daily flow, and `favourable` that of favourable conditions.
+    `hour_share` is the hour's share of each kind's daily flow, and `favourable` that of favourable conditions.
     """
-    section = roads.section[transfer.near_piece]
-    spectrum = np.empty((CATEGORIES, len(section), BANDS))
-    vehicle_energy = np.zeros((CATEGORIES, len(section)))
+    section = sources.section[transfer.near_segment]
+    per_section = sources.kind.shape[1]
+    spectrum = np.empty((per_section, len(section), BANDS))
+    vehicle_energy = np.zeros((per_section, len(section)))
     flow_per_h, steps = np.empty_like(vehicle_energy), np.empty_like(vehicle_energy)
     steady = np.zeros(BANDS)
-    for category in range(CATEGORIES):
-        for source, road in enumerate(section):
-            flow_per_h[category, source] = roads.daily_flow[road, category] * hour_share[category]
-            steps[category, source] = transfer.near_length_m[source] * 3.6 / roads.speed_kmh[road, category] / STEP_S
+    for source in range(per_section):
+        for point, road in enumerate(section):
+            flow_per_h[source, point] = sources.daily_flow[road, source] * hour_share[sources.kind[road, source]]
+            steps[source, point] = transfer.near_length_m[point] * 3.6 / sources.speed_kmh[road, source] / STEP_S
             for band in range(BANDS):
                 gain = (
-                    transfer.near_gain[source, 0, band] * (1 - favourable)
-                    + transfer.near_gain[source, 1, band] * favourable
+                    transfer.near_gain[point, 0, band] * (1 - favourable)
+                    + transfer.near_gain[point, 1, band] * favourable
                 )
-                spectrum[category, source, band] = roads.power[road, category, band] * gain
-                vehicle_energy[category, source] += spectrum[category, source, band] * A_GAINS[band]
+                spectrum[source, point, band] = sources.power[road, source, band] * gain
+                vehicle_energy[source, point] += spectrum[source, point, band] * A_GAINS[band]
         for row, road in enumerate(transfer.far_section):
             per_metre = (
-                roads.daily_flow[road, category] * hour_share[category] / (1000 * roads.speed_kmh[road, category])
+                sources.daily_flow[road, source]
+                * hour_share[sources.kind[road, source]]
+                / (1000 * sources.speed_kmh[road, source])
             )
             for band in range(BANDS):
                 gain_m = (
                     transfer.far_gain_m[row, 0, band] * (1 - favourable)
                     + transfer.far_gain_m[row, 1, band] * favourable
                 )
-                steady[band] += roads.power[road, category, band] * per_metre * gain_m
+                steady[band] += sources.power[road, source, band] * per_metre * gain_m
 
     vehicles = flow_per_h * steps * (STEP_S / 3600)
     faint = _faint_limit(vehicle_energy.ravel(), vehicles.ravel(), max(FLOOR, (steady * A_GAINS).sum()))
     history = np.zeros(quarters * STEPS_PER_QUARTER * BANDS, np.float32)
-    bounds = _track_bounds(transfer.near_piece, roads.stroke)
-    for category in range(CATEGORIES):
+    bounds = _track_bounds(transfer.near_segment, sources.stroke)
+    for source in range(per_section):
         for track in range(len(bounds) - 1):
             first, last = bounds[track + 1], -1
-            for source in range(bounds[track], bounds[track + 1]):
-                if vehicle_energy[category, source] >= faint:
-                    first, last = min(first, source), source + 1
+            for point in range(bounds[track], bounds[track + 1]):
+                if vehicle_energy[source, point] >= faint:
+                    first, last = min(first, point), point + 1
                     continue
-                flow_per_h[category, source] = 0.0
+                flow_per_h[source, point] = 0.0
                 for band in range(BANDS):
-                    steady[band] += spectrum[category, source, band] * vehicles[category, source]
+                    steady[band] += spectrum[source, point, band] * vehicles[source, point]
             if first < last:
                 signature, flows = _signature(
-                    spectrum[category, first:last],
-                    steps[category, first:last],
-                    flow_per_h[category, first:last],
-                    roads.forward_share[section[first:last]],
+                    spectrum[source, first:last],
+                    steps[source, first:last],
+                    flow_per_h[source, first:last],
+                    sources.forward_share[section[first:last]],
                 )
                 _drive(history, signature, flows[0], random)
                 _drive(history, signature[::-1].copy(), flows[1, ::-1].copy(), random)

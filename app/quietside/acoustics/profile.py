@@ -1,4 +1,4 @@
-"""The vertical cut along a ray, unfolded at its reflections and measured from the receiver.
+"""The vertical profile along a ray, unfolded at its reflections and measured from the ground under the receiver.
 
 A profile is a table of points. Each names the point before it on the upper convex hull, so rays that branch share
 their common start, and carries running integrals, so the mean ground plane of any stretch costs the same.
@@ -6,8 +6,8 @@ their common start, and carries running integrals, so the mean ground plane of a
 
 import math
 
-from quietside.arrays import Floats
-from quietside.compiled import compiled_inner
+from quietside.support.arrays import Floats
+from quietside.support.compiled import compiled_inner
 
 DISTANCE, TOP, BEFORE, ROOF_AREA, ROOF_MOMENT, SOFT_LENGTH = range(6)
 """Columns. The last three integrate z, distance times z, and G along the ground line, which includes the roofs."""
@@ -17,20 +17,24 @@ COLUMNS = 6
 NONE = -1
 RECEIVER = 0
 
-Cut = tuple[float, float, float, float]
+Integrals = tuple[float, float, float, float]
 """Distance from the receiver, and the three integrals up to there."""
 
 
 @compiled_inner
-def set_point(profile: Floats, point: int, cut: Cut, top_m: float, before: int) -> None:
-    profile[point, DISTANCE], profile[point, TOP], profile[point, BEFORE] = cut[0], top_m, before
-    profile[point, ROOF_AREA], profile[point, ROOF_MOMENT], profile[point, SOFT_LENGTH] = cut[1], cut[2], cut[3]
+def set_point(profile: Floats, point: int, integrals: Integrals, top_m: float, before: int) -> None:
+    profile[point, DISTANCE], profile[point, TOP], profile[point, BEFORE] = integrals[0], top_m, before
+    profile[point, ROOF_AREA], profile[point, ROOF_MOMENT], profile[point, SOFT_LENGTH] = (
+        integrals[1],
+        integrals[2],
+        integrals[3],
+    )
 
 
 @compiled_inner
-def over_roof(cut: Cut, distance_m: float, roof_m: float) -> Cut:
-    area = (distance_m - cut[0]) * roof_m
-    return distance_m, cut[1] + area, cut[2] + area * (distance_m + cut[0]) / 2, cut[3]
+def over_roof(integrals: Integrals, distance_m: float, roof_m: float) -> Integrals:
+    area = (distance_m - integrals[0]) * roof_m
+    return distance_m, integrals[1] + area, integrals[2] + area * (distance_m + integrals[0]) / 2, integrals[3]
 
 
 @compiled_inner
@@ -53,7 +57,7 @@ def hull_before(profile: Floats, last: int, distance_m: float, top_m: float) -> 
 
 @compiled_inner
 def mean_plane(profile: Floats, near: int, far: int) -> tuple[float, float, float, float, float]:
-    """Fit a line to the ground between two points (CNOSSOS-EU 2.5.3).
+    """Fit a line to the ground between two points by least squares: the mean ground plane (CNOSSOS-EU 2.5.3).
 
     Returns the heights of the near and far point over it (0 if below), the distance between their feet, the mean
     ground factor, and the line's slope.

@@ -9,23 +9,36 @@ import math
 
 import numpy as np
 
-from quietside.acoustics.arrivals import Arrivals, Effort, Receiver, meet_wall, over_ground, record, squared_distance_m2
-from quietside.acoustics.path import PROFILE_POINTS, Scratch
+from quietside.acoustics.attenuation import PROFILE_POINTS, Scratch
+from quietside.acoustics.geometry import (
+    IMPORTANCE,
+    MATERIAL,
+    PARTY_WALL_M,
+    SOLID,
+    X0,
+    X1,
+    Y0,
+    Y1,
+    Geometry,
+    cast,
+    meet_wall,
+    source_height_m,
+)
+from quietside.acoustics.paths import Paths, Receiver, Sampling, over_ground, record, squared_distance_m2
 from quietside.acoustics.profile import (
     BEFORE,
     DISTANCE,
     NONE,
     RECEIVER,
     TOP,
-    Cut,
+    Integrals,
     hull_before,
     line_height_m,
     over_roof,
     set_point,
 )
-from quietside.acoustics.world import HEIGHT, IMPORTANCE, MATERIAL, PARTY_WALL_M, SOLID, X0, X1, Y0, Y1, World, cast
-from quietside.arrays import Floats
-from quietside.compiled import compiled, compiled_inner
+from quietside.support.arrays import Floats
+from quietside.support.compiled import compiled, compiled_inner
 
 OWN_WALL_M = 2.1
 
@@ -33,6 +46,7 @@ _OWN_WALL_COSINE = 0.9
 _BAND_1_KHZ = 4
 _FIRST_STRIDE_M = 32.0
 _BACK_OFF_M = 2 * PARTY_WALL_M
+# Crossings of a typical street are thinned beyond this distance, down to the least chance: time against noise.
 _MINOR_ROAD_M = 300.0
 _LEAST_ROAD_CHANCE = 0.05
 _MAX_BRANCHES = 1024
@@ -40,11 +54,11 @@ _BRANCH_COLUMNS = 15
 _LOW_WALL_SHARE = 0.6
 """A wall lower than this share of the reflectors on either side, such as a garage's, does not part two canyons."""
 
-Line = tuple[float, float, float, float]
+Leg = tuple[float, float, float, float]
 """Start and unit direction."""
-Past = tuple[int, int, int, int]
+History = tuple[int, int, int, int]
 """The profile's last top and last reflector, and the numbers of reflections and of canyons beyond the receiver's."""
-Share = tuple[float, float, float]
+Weights = tuple[float, float, float]
 """Weight, energy left after the reflections, and the unfolded distance at which the branch ends."""
 
 
@@ -56,11 +70,11 @@ def _uniform(state: int) -> tuple[int, float]:
 
 
 @compiled_inner
-def _is_own_wall(world: World, wall: int, receiver: Receiver, normal_x: float, normal_y: float) -> bool:
+def _is_own_wall(geometry: Geometry, wall: int, receiver: Receiver, normal_x: float, normal_y: float) -> bool:
     if not receiver.on_facade or normal_x * receiver.normal_x + normal_y * receiver.normal_y < _OWN_WALL_COSINE:
         return False
-    x, y = receiver.x_m - world.walls[wall, X0], receiver.y_m - world.walls[wall, Y0]
-    dx, dy = world.walls[wall, X1] - world.walls[wall, X0], world.walls[wall, Y1] - world.walls[wall, Y0]
+    x, y = receiver.x_m - geometry.walls[wall, X0], receiver.y_m - geometry.walls[wall, Y0]
+    dx, dy = geometry.walls[wall, X1] - geometry.walls[wall, X0], geometry.walls[wall, Y1] - geometry.walls[wall, Y0]
     along = min(1.0, max(0.0, (x * dx + y * dy) / (dx * dx + dy * dy)))
     return (x - along * dx) ** 2 + (y - along * dy) ** 2 < OWN_WALL_M**2
 
@@ -83,89 +97,102 @@ def _reach_under_m(profile: Floats, before: int, at_m: float, top_m: float) -> f
 
 
 @compiled_inner
-def _crossing_sine(world: World, piece: int, ux: float, uy: float) -> float:
-    dx, dy = world.pieces[piece, X1] - world.pieces[piece, X0], world.pieces[piece, Y1] - world.pieces[piece, Y0]
+def _crossing_sine(geometry: Geometry, segment: int, ux: float, uy: float) -> float:
+    dx, dy = (
+        geometry.segments[segment, X1] - geometry.segments[segment, X0],
+        geometry.segments[segment, Y1] - geometry.segments[segment, Y0],
+    )
     return abs(ux * dy - uy * dx) / math.sqrt(dx * dx + dy * dy)
 
 
 @compiled_inner
-def _push(branches: Floats, depth: int, line: Line, cut: Cut, past: Past, share: Share) -> int:
+def _push(branches: Floats, depth: int, line: Leg, integrals: Integrals, history: History, weights: Weights) -> int:
     for column in range(4):
-        branches[depth, column], branches[depth, 4 + column] = line[column], cut[column]
-        branches[depth, 8 + column] = past[column]
+        branches[depth, column], branches[depth, 4 + column] = line[column], integrals[column]
+        branches[depth, 8 + column] = history[column]
     for column in range(3):
-        branches[depth, 12 + column] = share[column]
+        branches[depth, 12 + column] = weights[column]
     return depth + 1
 
 
 @compiled_inner
 def _trace_ray(
-    world: World,
+    geometry: Geometry,
     scratch: Scratch,
-    effort: Effort,
+    sampling: Sampling,
     receiver: Receiver,
     branches: Floats,
-    found: Arrivals,
+    found: Paths,
     count: int,
     ray: tuple[int, float, int],
 ) -> int:
     """Follow one ray (its index, angle and random state) and all its branches, depth first."""
     index, angle, state = ray
-    profile, spread = scratch.profile, 2 * math.pi / effort.rays
-    found.horizon[index, 0], found.horizon[index, 1] = effort.range_m, 0.0
+    profile, spread = scratch.profile, 2 * math.pi / sampling.rays
+    found.horizon[index, 0], found.horizon[index, 1] = sampling.range_m, 0.0
     start = (receiver.x_m, receiver.y_m, math.cos(angle), math.sin(angle))
-    depth = _push(branches, 0, start, (0.0, 0.0, 0.0, 0.0), (RECEIVER, NONE, 0, 0), (1.0, 1.0, effort.range_m))
+    depth = _push(branches, 0, start, (0.0, 0.0, 0.0, 0.0), (RECEIVER, NONE, 0, 0), (1.0, 1.0, sampling.range_m))
     while depth:
         depth -= 1
         row = branches[depth]
-        x0, y0, ux, uy, cut = row[0], row[1], row[2], row[3], (row[4], row[5], row[6], row[7])
+        x0, y0, ux, uy, integrals = row[0], row[1], row[2], row[3], (row[4], row[5], row[6], row[7])
         last_top, reflector, order, canyons = int(row[8]), int(row[9]), int(row[10]), int(row[11])
         weight, unabsorbed, end_m = row[12], row[13], row[14]
-        origin_m, free = cut[0], max(reflector, RECEIVER) + 1
+        origin_m, free = integrals[0], max(reflector, RECEIVER) + 1
         passed_m, low_m = 0.0, receiver.height_m if reflector == NONE else _LOW_WALL_SHARE * profile[reflector, TOP]
         from_m, stride_m = 0.0, _FIRST_STRIDE_M
         while origin_m + from_m < end_m:
             to_m = min(from_m + stride_m, end_m - origin_m)
-            for hit in range(cast(world, x0, y0, ux, uy, from_m, to_m, scratch.hit_m, scratch.hit_id)):
+            for hit in range(cast(geometry, x0, y0, ux, uy, from_m, to_m, scratch.hit_m, scratch.hit_id)):
                 line, leg_m = scratch.hit_id[hit], scratch.hit_m[hit]
                 at_m, x, y = origin_m + leg_m, x0 + ux * leg_m, y0 + uy * leg_m
-                state, luck = _uniform(state)
+                state, draw = _uniform(state)
 
                 if line < 0:
-                    piece = ~line
-                    if order == 0 and squared_distance_m2(world, piece, receiver) < effort.point_range_m**2:
+                    segment = ~line
+                    if order == 0 and squared_distance_m2(geometry, segment, receiver) < sampling.point_range_m**2:
                         continue
-                    chance = world.pieces[piece, IMPORTANCE] / effort.minor_importance * (_MINOR_ROAD_M / at_m) ** 2
+                    chance = (
+                        geometry.segments[segment, IMPORTANCE] / sampling.minor_importance * (_MINOR_ROAD_M / at_m) ** 2
+                    )
                     chance = min(1.0, max(_LEAST_ROAD_CHANCE, chance * max(1.0, weight * unabsorbed)))
-                    if luck < chance:
-                        cut = over_ground(world, effort, cut, at_m, x, y, ux, uy)
-                        set_point(profile, free, cut, world.pieces[piece, HEIGHT], last_top)
-                        sine = max(effort.least_sine, _crossing_sine(world, piece, ux, uy))
+                    if draw < chance:
+                        integrals = over_ground(geometry, sampling, integrals, at_m, x, y, ux, uy)
+                        set_point(profile, free, integrals, source_height_m(geometry, segment), last_top)
+                        sine = max(sampling.least_sine, _crossing_sine(geometry, segment, ux, uy))
                         length_m = weight / chance * at_m * spread / sine
-                        count = record(world, scratch, effort, found, count, (free, reflector, order), piece, length_m)
+                        count = record(
+                            geometry, scratch, sampling, found, count, (free, reflector, order), segment, length_m
+                        )
                     continue
 
-                top_m, normal_x, normal_y = meet_wall(world, line, x, y)
+                top_m, normal_x, normal_y = meet_wall(geometry, line, x, y)
                 facing = ux * normal_x + uy * normal_y
-                leaving = world.walls[line, SOLID] and facing > 0
-                cut = over_roof(cut, at_m, top_m) if leaving else over_ground(world, effort, cut, at_m, x, y, ux, uy)
+                leaving = geometry.walls[line, SOLID] and facing > 0
+                integrals = (
+                    over_roof(integrals, at_m, top_m)
+                    if leaving
+                    else over_ground(geometry, sampling, integrals, at_m, x, y, ux, uy)
+                )
                 before = hull_before(profile, last_top, at_m, top_m)
                 if order == 0 and last_top == RECEIVER:
                     found.horizon[index, 0], found.horizon[index, 1] = at_m, top_m
 
-                material = int(world.walls[line, MATERIAL])
-                left = unabsorbed * world.reflectance[material, _BAND_1_KHZ]
+                material = int(geometry.walls[line, MATERIAL])
+                left = unabsorbed * geometry.reflectance[material, _BAND_1_KHZ]
                 canyon = canyons + (passed_m > min(low_m, _LOW_WALL_SHARE * top_m))
-                range_m = effort.canyon_range_m if canyon else effort.reflected_range_m if order else effort.range_m
-                focus = min(1.0, effort.branch_range_m / at_m) * effort.canyon_chance ** max(0, canyon - 1)
+                range_m = (
+                    sampling.canyon_range_m if canyon else sampling.reflected_range_m if order else sampling.range_m
+                )
+                focus = min(1.0, sampling.branch_range_m / at_m) * sampling.canyon_chance ** max(0, canyon - 1)
                 chance = min(1.0, weight * left * focus)
                 if (
-                    luck < chance
+                    draw < chance
                     and not leaving
-                    and order < effort.max_order
+                    and order < sampling.max_order
                     and at_m < range_m
                     and depth < _MAX_BRANCHES
-                    and not (order == 0 and _is_own_wall(world, line, receiver, normal_x, normal_y))
+                    and not (order == 0 and _is_own_wall(geometry, line, receiver, normal_x, normal_y))
                 ):
                     set_point(profile, free, (at_m, float(material), 0.0, 0.0), top_m, reflector)
                     reach_m = min(end_m, range_m, _reach_under_m(profile, before, at_m, top_m))
@@ -175,7 +202,7 @@ def _trace_ray(
                         branches,
                         depth,
                         start,
-                        cut,
+                        integrals,
                         (last_top, free, order + 1, canyon),
                         (weight / chance, left, reach_m),
                     )
@@ -183,7 +210,7 @@ def _trace_ray(
                 if _hides_a_reflector(profile, reflector, before, at_m, top_m) or free + 4 > PROFILE_POINTS:
                     end_m = 0.0
                     break
-                set_point(profile, free, cut, top_m, before)
+                set_point(profile, free, integrals, top_m, before)
                 last_top, free, passed_m = free, free + 1, max(passed_m, top_m)
             from_m, stride_m = from_m + stride_m, 2 * stride_m
     return count
@@ -191,13 +218,13 @@ def _trace_ray(
 
 @compiled
 def trace_rays(
-    world: World, scratch: Scratch, effort: Effort, receiver: Receiver, seed: int, found: Arrivals, count: int
+    geometry: Geometry, scratch: Scratch, sampling: Sampling, receiver: Receiver, seed: int, found: Paths, count: int
 ) -> int:
     branches = np.empty((_MAX_BRANCHES, _BRANCH_COLUMNS))
     _, phase = _uniform(_uniform(seed)[0])
     first_angle = math.atan2(receiver.normal_y, receiver.normal_x)
-    for index in range(effort.rays):
+    for index in range(sampling.rays):
         state = (seed + index) * 0x2545F4914F6CDD1D
-        ray = (index, first_angle + (index + phase) * 2 * math.pi / effort.rays, state ^ (state >> 29))
-        count = _trace_ray(world, scratch, effort, receiver, branches, found, count, ray)
+        ray = (index, first_angle + (index + phase) * 2 * math.pi / sampling.rays, state ^ (state >> 29))
+        count = _trace_ray(geometry, scratch, sampling, receiver, branches, found, count, ray)
     return count

@@ -9,8 +9,8 @@ from quietside.api.features import MapUsed
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.flags import FLAGS
 from quietside.exposure.provenance import LIMITS, describe_maps
-from quietside.exposure.surrogate.trees import load_trees
 from quietside.indicators.catalogue import HOURLY, MODELLED, Indicator
+from quietside.surrogate.trees import load_trees
 
 router = APIRouter(tags=["about"])
 open_router = APIRouter(tags=["about"])
@@ -63,7 +63,7 @@ def get_model(request: Request) -> ModelCard:
         limits=list(LIMITS),
         training=load_trees().manifest["training"],
         offline=estimator.settings.offline,
-        **describe_maps(estimator.atlas().extracts()),
+        **describe_maps(estimator.catalogue.current().extracts()),
     )
 
 

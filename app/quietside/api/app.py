@@ -3,11 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from pathlib import Path
 
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
 
-from quietside.api import about, exposure, jobs, measurements, pages, scenarios, views
+from quietside.api import about, exposure, jobs, measurements, scenarios, views
 from quietside.api.guards import BodyLimit, Gate, PrivateLog, require_access
 from quietside.api.problems import documented, handle_errors
 from quietside.exposure.estimator import Estimator
@@ -50,7 +53,7 @@ def create_app(estimator: Estimator) -> FastAPI:
     for router in (exposure.router, jobs.router, views.router, scenarios.router, measurements.router, about.router):
         app.include_router(router, dependencies=[Depends(require_access)], responses=documented(401, 403))
     app.include_router(about.open_router)
-    pages.add_pages(app)
+    _add_pages(app)
     handle_errors(app)
     app.add_middleware(BodyLimit)
     app.add_middleware(PrivateLog)
@@ -62,3 +65,23 @@ def create_app(estimator: Estimator) -> FastAPI:
         expose_headers=["Location", "Retry-After"],
     )
     return app
+
+
+_WEB_DIR = Path(__file__).parents[1] / "web"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: https://tile.openstreetmap.org;"
+    " style-src 'self' 'unsafe-inline'; frame-ancestors 'none'",
+    "Referrer-Policy": "strict-origin",
+}
+
+
+def _add_pages(app: FastAPI) -> None:
+    @app.get("/", include_in_schema=False)
+    async def map_page() -> FileResponse:
+        return FileResponse(_WEB_DIR / "index.html", headers=_HEADERS)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs_page() -> FileResponse:
+        return FileResponse(_WEB_DIR / "docs.html", headers=_HEADERS)
+
+    app.mount("/web", StaticFiles(directory=_WEB_DIR))

@@ -8,19 +8,19 @@ from fastapi import APIRouter, Query, Request, Response
 from quietside.api.features import FeatureCollection, GeoJSONResponse, SingleFeature, to_features
 from quietside.api.problems import documented
 from quietside.api.requests import MAX_RECEIVERS, Choices, Home, Homes, PointQuery, to_receivers
-from quietside.errors import LimitError
 from quietside.exposure.columns import hourly_values, result_values
 from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.provenance import provenance
+from quietside.support.errors import LimitError
 
 router = APIRouter(tags=["exposure"], responses=documented(413, 422, 429, 503))
 
 
 def _answer(estimator: Estimator, homes: list[Home], options: Options) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    atlas = estimator.atlas()
-    estimates = estimator.estimate(to_receivers(homes), options, atlas=atlas)
-    about = provenance(options, atlas)
+    maps = estimator.catalogue.current()
+    estimates = estimator.estimate(to_receivers(homes), options, maps=maps)
+    about = provenance(options, maps)
     values, given = result_values(estimates, options, about["model_version"]), [home.as_given() for home in homes]
     return list(to_features(given, estimates, options, values, hours=hourly_values(estimates))), about
 
@@ -41,8 +41,8 @@ async def get_exposure(request: Request, query: Annotated[PointQuery, Query()]) 
     place = np.array([query.lon]), np.array([query.lat])
 
     def work_if_quick() -> Response | None:
-        atlas = state.estimator.atlas()
-        must_download = atlas.downloads.is_online and atlas.downloads.missing(atlas.tiles_for(*place))
+        maps = state.estimator.catalogue.current()
+        must_download = maps.downloads.is_online and maps.downloads.missing(maps.tiles_for(*place))
         return None if must_download else work()
 
     quick = await state.quick.run(work_if_quick) if options.engine == "surrogate" else None

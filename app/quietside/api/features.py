@@ -8,11 +8,11 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic_core import to_json
 
-from quietside.arrays import Floats
 from quietside.exposure.columns import LEADING, TRAILING, YES_OR_NO, facade_columns, indicator_columns
 from quietside.exposure.estimates import Estimates, Options, Status
 from quietside.indicators.catalogue import HOURLY, HOURLY_NAMES, Indicator
-from quietside.tables.joining import names_beside
+from quietside.support.arrays import Floats
+from quietside.tables.columns import names_beside
 
 MEDIA_TYPE = "application/geo+json"
 
@@ -39,7 +39,7 @@ class Facade(BaseModel):
     hours: Hours | None = Field(description="Null with hourly=false.")  # type: ignore[valid-type]
 
 
-class HeardRoad(BaseModel):
+class RoadContribution(BaseModel):
     """The ways of one name, described by the stretch that is heard most."""
 
     name: str | None
@@ -62,7 +62,7 @@ class Correction(BaseModel):
 class Explanation(BaseModel):
     """Why a point is as loud as it is."""
 
-    roads: list[HeardRoad]
+    roads: list[RoadContribution]
     corrections: list[Correction] = Field(
         description="What the trees add to the surrogate's quick survey of the paths. Empty for the physics engine."
     )

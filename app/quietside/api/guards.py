@@ -15,8 +15,8 @@ from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBea
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from quietside.api.problems import problem, problem_of
-from quietside.errors import BusyError, InputError, QuietsideError, log_failure
-from quietside.settings import Settings
+from quietside.support.errors import BusyError, InputError, QuietsideError, log_failure
+from quietside.support.settings import Settings
 from quietside.tables.limits import MAX_BYTES
 
 MAX_BODY_BYTES = 2_000_000

@@ -12,14 +12,13 @@ from pydantic import BaseModel, Field
 
 from quietside.api.features import MEDIA_TYPE, Metadata
 from quietside.api.problems import documented
-from quietside.api.requests import Choices
-from quietside.api.uploads import save_upload
-from quietside.errors import InputError
+from quietside.api.requests import Choices, save_upload
 from quietside.exposure.estimates import Status
 from quietside.jobs.files import Table, admit, export, export_path, overview
 from quietside.jobs.finished import OVERVIEW_FAILURES, OVERVIEW_HOMES
 from quietside.jobs.request import HOURLY_BY_DEFAULT_ROWS, JobRequest
 from quietside.jobs.store import Job, JobStatus, JobStore
+from quietside.support.errors import InputError
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(422, 503))
 

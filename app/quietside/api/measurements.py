@@ -12,10 +12,10 @@ from fastapi import APIRouter, Form, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from quietside.api.problems import documented
-from quietside.api.uploads import save_upload
-from quietside.errors import InputError
+from quietside.api.requests import save_upload
 from quietside.exposure.conditions import Conditions, parse_conditions
-from quietside.extras import require_extra
+from quietside.support.errors import InputError
+from quietside.support.installation import require_extra
 
 if TYPE_CHECKING:
     from quietside.measure.comparing import Modelled
@@ -73,12 +73,12 @@ class Measurement(BaseModel):
 
 def _measure(path: Path, fields: dict[str, Any], conditions: Conditions, modelled: "Modelled | None") -> dict[str, Any]:
     from quietside.measure.indicators import measure_logs
-    from quietside.measure.logs.stretch import Reading
+    from quietside.measure.logs.samples import LogOptions
     from quietside.tables.export import to_json
 
-    reading = Reading.from_options(fields | {"scratch_dir": path.parent})
+    log_options = LogOptions.from_options(fields | {"scratch_dir": path.parent})
     found = measure_logs(
-        [path], reading, conditions, epoch_s=fields["epoch"], modelled=modelled, most_epochs=MAX_EPOCHS
+        [path], log_options, conditions, epoch_s=fields["epoch"], modelled=modelled, most_epochs=MAX_EPOCHS
     )
     tables = {
         name or "epochs": json.loads(sheet.table.to_json(orient="records", date_format="iso", date_unit="s"))

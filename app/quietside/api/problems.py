@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from quietside.errors import (
+from quietside.support.errors import (
     BusyError,
     InputError,
     LimitError,

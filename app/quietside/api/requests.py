@@ -1,16 +1,21 @@
 """What callers send."""
 
 import math
+import re
+import shutil
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
 import numpy as np
+from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from quietside.acoustics.world import WALL_LOSS
+from quietside.acoustics.geometry import WALL_LOSS
 from quietside.exposure.conditions import MAX_REFLECTIONS, TRAFFIC_SCALES, Conditions, EngineName, parse_conditions
 from quietside.exposure.estimates import Options
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers
-from quietside.osm.addresses.outcome import Address
+from quietside.geocode.address import Address
+from quietside.support.errors import InputError
 from quietside.tables import ParsedNumbers
 from quietside.tables.receivers import receivers_at
 
@@ -22,7 +27,7 @@ _HEIGHT = Field(description="Metres above the ground. The default is 4.")
 _FLOOR = Field(description="0 is the ground floor. The height is then 1.5 + 3 x floor metres.")
 
 
-class Circumstances(BaseModel):
+class Assumptions(BaseModel):
     """What to assume. A name that is not known is refused, so that a misspelt one cannot go unnoticed."""
 
     model_config = ConfigDict(extra="forbid")
@@ -39,7 +44,7 @@ class Circumstances(BaseModel):
         return parse_conditions(self.window, self.periods, self.traffic_scale)
 
 
-class Listening(Circumstances):
+class Evaluation(Assumptions):
     """Where to listen, and for how much detail."""
 
     at_point: bool = Field(False, description="Evaluate the coordinates themselves, not a dwelling's façades.")
@@ -58,7 +63,7 @@ class Listening(Circumstances):
         return parse_conditions(self.window, self.periods, self.traffic_scale, self.reflections, self.wall_loss)
 
 
-class Choices(Listening):
+class Choices(Evaluation):
     """How to answer."""
 
     engine: EngineName = Field("surrogate", description="The physics engine is the reference, and takes seconds.")
@@ -137,3 +142,14 @@ def to_receivers(homes: list[Home]) -> Receivers:
     addresses = np.fromiter(map(_address, homes), object, len(homes))
     heights = column("receiver_height_m"), column("receiver_floor")
     return receivers_at(column("lon").values, column("lat").values, addresses, *heights)
+
+
+def save_upload(file: UploadFile, role: str, folder: Path) -> Path:
+    """Only the suffix of the file's name is kept, with the one before it if that is .gz."""
+    name = PurePosixPath((file.filename or "").lower())
+    suffix = "".join(name.suffixes[-2:]) if name.suffix == ".gz" else name.suffix
+    if not re.fullmatch(r"\.[a-z][a-z0-9]{1,11}(\.gz)?", suffix):
+        raise InputError(f"The name of the upload '{role}' needs a suffix, such as .csv or .xlsx.")
+    with (path := folder / f"{role}{suffix}").open("wb") as target:
+        shutil.copyfileobj(file.file, target)
+    return path

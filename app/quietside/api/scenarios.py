@@ -7,11 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from quietside.api.features import GeoJSONResponse, Hours, Metadata, Point, to_features, typed_fields
 from quietside.api.problems import documented
-from quietside.api.requests import MAX_RECEIVERS, Home, Listening, to_receivers
-from quietside.errors import InputError, LimitError
+from quietside.api.requests import MAX_RECEIVERS, Evaluation, Home, to_receivers
 from quietside.exposure.estimates import Options
-from quietside.scenarios.changes import Changes
-from quietside.scenarios.comparing import CASES, compare, comparison_columns
+from quietside.planning.changes import Changes
+from quietside.planning.scenario import CASES, compare, comparison_columns
+from quietside.support.errors import InputError, LimitError
 
 router = APIRouter(tags=["scenarios"], responses=documented(400, 413, 422, 429, 503))
 
@@ -29,7 +29,7 @@ ComparedDwelling = _properties("ComparedDwelling", Options())
 ComparedPoint = _properties("ComparedPoint", Options(at_point=True))
 
 
-class Scenario(Listening):
+class Scenario(Evaluation):
     """Homes, and what changes around them."""
 
     receivers: list[Home] = Field(

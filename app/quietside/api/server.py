@@ -7,10 +7,10 @@ import socket
 import uvicorn
 
 from quietside.api.app import create_app
-from quietside.errors import InputError
 from quietside.exposure.estimator import Estimator
-from quietside.progress import terminal_progress
-from quietside.settings import Settings
+from quietside.support.errors import InputError
+from quietside.support.progress import terminal_progress
+from quietside.support.settings import Settings
 
 _log = logging.getLogger("quietside")
 
@@ -41,7 +41,7 @@ def run_server(settings: Settings) -> None:
             progress("Warming up, which takes a minute or two after an install", 0, None)
             estimator.warm_up()
         host, port = listener.getsockname()[:2]
-        maps = ", ".join(extract.name for extract in estimator.atlas().extracts()) or "none"
+        maps = ", ".join(extract.name for extract in estimator.catalogue.current().extracts()) or "none"
         _log.info("Quietside is ready at http://%s:%d (maps: %s)", f"[{host}]" if ":" in host else host, port, maps)
         if not settings.offline:
             _log.info("Places outside these maps are downloaded from %s", settings.overpass_url.host)

@@ -10,17 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from quietside.api.features import GeoJSONResponse, Metadata, typed_fields
 from quietside.api.problems import documented
-from quietside.api.requests import Circumstances
-from quietside.arrays import Objects
-from quietside.errors import LimitError
+from quietside.api.requests import Assumptions
 from quietside.exposure.columns import result_columns, result_values
-from quietside.exposure.estimates import Estimates, Options
+from quietside.exposure.estimates import Options, join_parts
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.provenance import provenance
 from quietside.indicators.catalogue import Indicator
-from quietside.maps.view import check_width, features_in, homes_in, parse_box
 from quietside.osm.layers import BUILDINGS, ROADS, WALLS
 from quietside.osm.source import CREDIT
+from quietside.planning.view import check_width, features_in, homes_in, parse_box
+from quietside.support.arrays import Objects
+from quietside.support.errors import LimitError
 
 MAX_BUILDINGS = 2000
 WIDEST_KM = {"buildings": 3.0, "roads": 25.0, "walls": 25.0}
@@ -42,7 +42,7 @@ BuildingProperties = create_model(
 )
 
 
-class View(Circumstances):
+class View(Assumptions):
     """A box of the map."""
 
     bbox: Annotated[str, Field(**_BBOX)]
@@ -102,13 +102,12 @@ async def get_buildings(request: Request, query: Annotated[View, Query()]) -> Re
 
     def work() -> Response:
         estimator: Estimator = request.app.state.estimator
-        atlas = estimator.atlas()
-        buildings, receivers = homes_in(atlas, box)
+        maps = estimator.catalogue.current()
+        buildings, receivers = homes_in(maps, box)
         if len(buildings) > MAX_BUILDINGS:
             raise LimitError(f"The bbox holds more than {MAX_BUILDINGS:,} buildings. Zoom in, or use `quietside map`.")
-        estimates, about = Estimates.blank(len(receivers), 2, keep_hours=False), provenance(options, atlas)
-        for rows, part in estimator.parts(atlas, receivers, options):
-            estimates.put(rows, part)
+        estimates = join_parts(estimator.parts(maps, receivers, options), len(receivers), options)
+        about = provenance(options, maps)
         places = np.hstack([estimates.location, estimates.position[..., :2].reshape(-1, 4)]).round(7)
         values = result_values(estimates, options, about["model_version"])
         values = {one.name: axis for one, axis in zip(_PLACES, places.T, strict=True)} | {
@@ -130,7 +129,7 @@ async def get_basemap(
     check_width(box, WIDEST_KM[layer])
 
     def work() -> Response:
-        found = features_in(request.app.state.estimator.atlas(), box, kind)
+        found = features_in(request.app.state.estimator.catalogue.current(), box, kind)
         values = {name: found[name] for name in ("highway", "name", "tunnel", "use", "height_m") if name in found}
         return GeoJSONResponse(_collection(found.osm_id, found.geometry.to_numpy(), values) | {"attribution": CREDIT})
 

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from quietside.cli import options as shared
-from quietside.cli.outputs import refuse_overwriting
-from quietside.errors import InputError
+from quietside.cli.options import refuse_overwriting
+from quietside.support.errors import InputError
 
 _MARGIN_DEGREES = 0.0004
 
@@ -51,14 +51,14 @@ def barrier(
     from quietside.exposure.conditions import parse_conditions
     from quietside.exposure.estimates import Options
     from quietside.exposure.estimator import Estimator
-    from quietside.maps.layers import find_indicator
-    from quietside.maps.pictures import Picture
-    from quietside.progress import terminal_progress
-    from quietside.scenarios.barrier import DESIGN_COLUMNS, EFFECT_COLUMNS, GRID_M, design_barrier
-    from quietside.settings import load_settings
+    from quietside.planning.barrier import DESIGN_COLUMNS, EFFECT_COLUMNS, GRID_M, design_barrier
+    from quietside.planning.noise_map import find_indicator
+    from quietside.planning.pictures import Picture
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
     from quietside.tables import check_writable, find_receivers, read_table, write_table
-    from quietside.tables.own_data import read_overrides, read_shapes
     from quietside.tables.results import dictionary
+    from quietside.tables.user_data import read_overrides, read_shapes
 
     settings = load_settings(osm=osm or None, sample=sample, offline=offline, workers=workers)
     factors = _levels(heights, "heights", 0.5, 30), _levels(absorptions, "absorptions", 0, 1)
@@ -79,7 +79,7 @@ def barrier(
     shown = study.designs.iloc[-1] if lowest is None or not lowest.height_m else lowest
     design = f"{shown.height_m:g} m high, absorption {shown.absorption:g}"
     box = shapely.union_all([polygon, *lines]).buffer(_MARGIN_DEGREES).bounds
-    picture = Picture(estimator.atlas(), box, ["No wall", design])
+    picture = Picture(estimator.catalogue.current(), box, ["No wall", design])
     places = np.stack([study.grid] * 2, axis=1)
     picture.draw_points(places, study.grid_db[:, [0, shown.name]], find_indicator("lday", None), GRID_M)
     picture.draw_lines(list(lines), panel=1)

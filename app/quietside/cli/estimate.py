@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from quietside.cli import options as shared
-from quietside.cli.outputs import refuse_overwriting
+from quietside.cli.options import refuse_overwriting
 
 NO_ROW_ANSWERED = 3
 _REASONS_SHOWN = 5
@@ -43,16 +43,16 @@ def estimate(
     from quietside.exposure.estimates import Options
     from quietside.exposure.provenance import provenance
     from quietside.indicators.dwelling import HOURS
+    from quietside.jobs.batch import resumable_batch
     from quietside.jobs.finished import FinishedBatch
-    from quietside.jobs.unfinished import resumable_batch
-    from quietside.osm.atlas import atlas_opener
-    from quietside.progress import terminal_progress
-    from quietside.settings import load_settings
+    from quietside.osm.maps import MapCatalogue
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
     from quietside.tables import check_writable, find_receivers, read_table
-    from quietside.tables.own_data import read_overrides
+    from quietside.tables.user_data import read_overrides
 
-    maps = {"osm": osm or None, "sample": sample, "offline": offline, "lookup_towns": lookup_towns}
-    settings = load_settings(workers=workers, scheduler=scheduler, **maps)
+    of_maps = {"osm": osm or None, "sample": sample, "offline": offline, "lookup_towns": lookup_towns}
+    settings = load_settings(workers=workers, scheduler=scheduler, **of_maps)
     conditions = parse_conditions(window, periods, traffic_scale, reflections, wall_loss)
     refuse_overwriting([output, hourly], [homes, traffic, buildings])
     frame = read_table(homes)
@@ -64,9 +64,9 @@ def estimate(
         check_writable(hourly, len(frame) * len(options.facades) * HOURS)
 
     with terminal_progress() as progress:
-        atlas = atlas_opener(settings, progress)()
-        with resumable_batch(settings, receivers, options, provenance(options, atlas), output) as batch:
-            batch.hold(atlas)
+        maps = MapCatalogue(settings, progress).current()
+        with resumable_batch(settings, receivers, options, provenance(options, maps), output) as batch:
+            batch.freeze_maps(maps)
             about = batch.run(settings, receivers, progress)
             finished = FinishedBatch(frame, batch.results, options, about)
             progress("Writing", 0, None)

@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from quietside.cli import options as shared
-from quietside.cli.outputs import refuse_overwriting
-from quietside.errors import OutputError
-from quietside.extras import require_extra
+from quietside.cli.options import refuse_overwriting
+from quietside.support.errors import OutputError
+from quietside.support.installation import require_extra
 
 app = Typer(no_args_is_help=True, help="Model measured sound from the land use around it.")
 
@@ -59,19 +59,19 @@ def fit(
     require_extra("study")
     from quietside.cli.report import Report
     from quietside.landuse.fitting import fit_points
-    from quietside.landuse.predictors import Sources, Surveyor
-    from quietside.progress import terminal_progress
-    from quietside.settings import load_settings
+    from quietside.landuse.predictors import PredictorFinder, PredictorSources
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
     from quietside.tables import read_table
     from quietside.tables.variables import choose_columns
 
     report, frame = Report(output, [points, layer], ["scores", "importance"], fits=True), read_table(points)
     own = choose_columns(frame, columns) if columns else []
-    sources = Sources(with_osm or not (layer or columns), bool(layer), classes, own, road_level)
+    sources = PredictorSources(with_osm or not (layer or columns), bool(layer), classes, own, road_level)
     settings = load_settings(osm=osm or None, sample=sample, offline=offline)
     with terminal_progress(quiet_s=3.0) as progress:
-        surveyor = Surveyor(sources, settings, layer, crs, missing, progress)
-        findings = fit_points(frame, target, surveyor, area, block, progress)
+        finder = PredictorFinder(sources, settings, layer, crs, missing, progress)
+        findings = fit_points(frame, target, finder, area, block, progress)
     report.write(findings)
 
 
@@ -90,18 +90,18 @@ def predict(
     """Apply a fitted model to other places."""
     require_extra("study")
     from quietside.cli.report import Report
-    from quietside.fitted import load_fitted
     from quietside.landuse.applying import LandUseModel, predict_points
-    from quietside.landuse.predictors import Surveyor
-    from quietside.progress import terminal_progress
-    from quietside.settings import load_settings
+    from quietside.landuse.predictors import PredictorFinder
+    from quietside.support.fitted import load_fitted
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
     from quietside.tables import read_table
 
     report, fitted = Report(output, [points, model, layer]), LandUseModel(load_fitted(model, "landuse"))
     settings = load_settings(osm=osm or None, sample=sample, offline=offline)
     with terminal_progress(quiet_s=3.0) as progress:
-        surveyor = Surveyor(fitted.sources, settings, layer, crs, missing, progress)
-        findings = predict_points(read_table(points), fitted, surveyor)
+        finder = PredictorFinder(fitted.sources, settings, layer, crs, missing, progress)
+        findings = predict_points(read_table(points), fitted, finder)
     report.write(findings)
 
 
@@ -122,14 +122,14 @@ def draw_map(
     import matplotlib
 
     from quietside.cli.report import PLAIN_TEXT
-    from quietside.fitted import load_fitted
     from quietside.landuse.applying import LandUseModel, predict_pixels
-    from quietside.landuse.predictors import Surveyor
-    from quietside.maps.pictures import Picture
-    from quietside.maps.raster import write_geotiff
-    from quietside.maps.view import box_to_map
-    from quietside.progress import terminal_progress
-    from quietside.settings import load_settings
+    from quietside.landuse.predictors import PredictorFinder
+    from quietside.planning.pictures import Picture
+    from quietside.planning.raster import write_geotiff
+    from quietside.planning.view import box_to_map
+    from quietside.support.fitted import load_fitted
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
     from quietside.tables import check_writable, write_table
     from quietside.tables.results import dictionary
 
@@ -141,14 +141,14 @@ def draw_map(
     fitted = LandUseModel(load_fitted(model, "landuse"))
     settings = load_settings(osm=osm or None, sample=sample, offline=offline)
     with terminal_progress(quiet_s=3.0) as progress:
-        surveyor = Surveyor(fitted.sources, settings, layer, crs, None, progress)
-        box = box_to_map(bbox, surveyor.atlas)
-        raster, pixels, notes = predict_pixels(box, resolution, fitted, surveyor)
-    about = fitted.describe(surveyor)
+        finder = PredictorFinder(fitted.sources, settings, layer, crs, None, progress)
+        box = box_to_map(bbox, finder.maps)
+        raster, pixels, notes = predict_pixels(box, resolution, fitted, finder)
+    about = fitted.describe(finder)
     write_geotiff(raster, output, fitted.target, about)
     write_table(pixels.table, csv, metadata=about, dictionary=dictionary(pixels.columns))
     with matplotlib.rc_context(PLAIN_TEXT):
-        picture = Picture(surveyor.atlas, box, [fitted.accuracy], see_through=True)
+        picture = Picture(finder.maps, box, [fitted.accuracy], see_through=True)
         picture.draw_raster(raster, fitted.target)
         picture.save(png, "A land-use model; white is beyond the data or the fit")
     print(*notes, f"Wrote {output}, {csv} and {png}.", sep="\n", file=sys.stderr)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
-from quietside.extras import require_extra
+from quietside.support.installation import require_extra
 
 if TYPE_CHECKING:
-    from quietside.measure.logs.stretch import Reading
+    from quietside.measure.logs.samples import LogOptions
 
 Order = StrEnum("Order", ["dmy", "mdy", "ymd"])
 Edge = StrEnum("Edge", ["start", "end"])
@@ -46,9 +46,9 @@ FullScale = Annotated[
 Channel = Annotated[int | None, Option(min=1, metavar="N", help="Counting from 1.", rich_help_panel=AUDIO)]
 
 
-def reading_of(context: Context, full_scale: float | None = None) -> "Reading":
+def log_options_of(context: Context, full_scale: float | None = None) -> "LogOptions":
     """From whichever of the options on reading a log the command has."""
     require_extra("measure")
-    from quietside.measure.logs.stretch import Reading
+    from quietside.measure.logs.samples import LogOptions
 
-    return Reading.from_options(context.params | {"full_scale": full_scale})
+    return LogOptions.from_options(context.params | {"full_scale": full_scale})

@@ -7,7 +7,7 @@ import typer
 
 from quietside.cli import barrier, estimate, landuse, measure, osm, scenario, serve, study, traffic
 from quietside.cli.map import draw_map
-from quietside.errors import QuietsideError
+from quietside.support.errors import QuietsideError
 
 _HOMES, _PLANNING, _STUDIES = "Noise at homes", "Maps and planning", "Measurements and studies (optional extras)"
 

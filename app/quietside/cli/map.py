@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from quietside.cli import options as shared
-from quietside.cli.outputs import refuse_overwriting
-from quietside.errors import OutputError
+from quietside.cli.options import refuse_overwriting
+from quietside.support.errors import OutputError
 
 
 def draw_map(
@@ -37,19 +37,19 @@ def draw_map(
     from quietside.exposure.estimates import Options
     from quietside.exposure.estimator import Estimator
     from quietside.exposure.provenance import provenance
-    from quietside.maps import layers
-    from quietside.maps.pictures import Picture
-    from quietside.maps.raster import write_geotiff
-    from quietside.maps.view import box_to_map
-    from quietside.progress import terminal_progress
-    from quietside.settings import load_settings
+    from quietside.planning import noise_map
+    from quietside.planning.pictures import Picture
+    from quietside.planning.raster import write_geotiff
+    from quietside.planning.view import box_to_map
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
     from quietside.tables import check_writable, write_table
-    from quietside.tables.own_data import read_overrides
     from quietside.tables.results import dictionary
+    from quietside.tables.user_data import read_overrides
 
     settings = load_settings(osm=osm or None, sample=sample, offline=offline, workers=workers)
     shown, png, is_raster = (
-        layers.find_indicator(indicator, hour),
+        noise_map.find_indicator(indicator, hour),
         output.with_name(f"{output.name}.png"),
         _is_raster(output),
     )
@@ -60,20 +60,22 @@ def draw_map(
     when = "" if hour is None else f", {hour:02}:00 to {hour + 1:02}:00"
     with terminal_progress() as progress:
         estimator = Estimator(settings, progress)
-        atlas = estimator.atlas()
-        box = box_to_map(bbox, atlas)
-        about = provenance(options, atlas) | {"map": {"bbox": box, "height_m": height, "hour": hour}}
+        maps = estimator.catalogue.current()
+        box = box_to_map(bbox, maps)
+        about = provenance(options, maps) | {"map": {"bbox": box, "height_m": height, "hour": hour}}
         if is_raster:
-            raster = layers.ground_raster(estimator, atlas, box, (resolution, height), (shown, hour), options, progress)
+            raster = noise_map.ground_raster(
+                estimator, maps, box, (resolution, height), (shown, hour), options, progress
+            )
             write_geotiff(raster, output, shown, about)
-            picture = Picture(atlas, box, [f"{height:g} m above the ground{when}"])
+            picture = Picture(maps, box, [f"{height:g} m above the ground{when}"])
             picture.draw_raster(raster, shown)
         else:
-            points, places, values = layers.facade_layer(
-                estimator, atlas, box, height, (shown, hour), options, progress
+            points, places, values = noise_map.facade_layer(
+                estimator, maps, box, height, (shown, hour), options, progress
             )
-            write_table(points, output, metadata=about, dictionary=dictionary(layers.FACADE_COLUMNS))
-            picture = Picture(atlas, box, [f"The {facade} exposed façade{when}" for facade in options.facades])
+            write_table(points, output, metadata=about, dictionary=dictionary(noise_map.FACADE_COLUMNS))
+            picture = Picture(maps, box, [f"The {facade} exposed façade{when}" for facade in options.facades])
             picture.draw_points(places, values, shown, width_m=6.0)
         picture.save(png)
     print(f"Wrote {output} and {png}.", file=sys.stderr)

@@ -8,8 +8,8 @@ from typer import Argument, Context, Option, Typer
 
 from quietside.cli import log_options as of_log
 from quietside.cli import options as shared
-from quietside.errors import InputError
-from quietside.extras import require_extra
+from quietside.support.errors import InputError
+from quietside.support.installation import require_extra
 
 app = Typer(no_args_is_help=True, help="Turn a meter's logs into the same indicators, and analyse them.")
 
@@ -66,8 +66,8 @@ def indicators(
     from quietside.measure.comparing import microphone_at, model_at
     from quietside.measure.indicators import measure_logs
     from quietside.measure.logs.audio import calibrated_full_scale_db
-    from quietside.progress import terminal_progress
-    from quietside.settings import load_settings
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
 
     place, conditions = microphone_at(lon, lat, height, epoch), parse_conditions(window, periods, 1.0)
     if calibration and full_scale is not None:
@@ -78,12 +78,12 @@ def indicators(
     report = Report(output, [*logs, calibration], parts)
     if calibration:
         full_scale = calibrated_full_scale_db(calibration, calibration_level, channel)
-    reading = of_log.reading_of(context, full_scale)
+    log_options = of_log.log_options_of(context, full_scale)
     with terminal_progress(quiet_s=3.0) as progress:
         settings = load_settings(osm=osm or None, sample=sample, offline=offline)
         modelled = model_at(Estimator(settings, progress), place, str(facade), conditions) if place else None
         findings = measure_logs(
-            logs, reading, conditions, site=site, epoch_s=epoch, modelled=modelled, progress=progress
+            logs, log_options, conditions, site=site, epoch_s=epoch, modelled=modelled, progress=progress
         )
     report.write(findings)
 
@@ -100,14 +100,14 @@ def cluster(
     dates: of_log.Dates = None,
 ) -> None:
     """Find the kinds of sound environment among epochs, and group sites by their daily pattern."""
-    reading = of_log.reading_of(context)
+    log_options = of_log.log_options_of(context)
     from quietside.cli.report import Report
-    from quietside.fitted import load_fitted
     from quietside.measure.cluster import cluster_epochs, read_epochs
+    from quietside.support.fitted import load_fitted
 
     report = Report(output, [*epochs, model], ["medians", "sites"], fits=model is None)
     fitted = load_fitted(model, "cluster") if model else None
-    report.write(cluster_epochs(read_epochs(epochs, reading), fitted, min_size))
+    report.write(cluster_epochs(read_epochs(epochs, log_options), fitted, min_size))
 
 
 @app.command()
@@ -129,16 +129,16 @@ def insulation(
     channel: of_log.Channel = None,
 ) -> None:
     """Find a façade's attenuation in each band, and split the indoor level by where it comes from."""
-    reading = of_log.reading_of(context, full_scale)
+    log_options = of_log.log_options_of(context, full_scale)
     from quietside.cli.report import Report
     from quietside.measure.insulation import find_insulation
     from quietside.measure.seconds import read_seconds
-    from quietside.progress import terminal_progress
+    from quietside.support.progress import terminal_progress
 
     report = Report(output, [outdoor, indoor], ["split"])
     with terminal_progress(quiet_s=3.0) as progress:
-        findings = find_insulation(*(read_seconds(path, reading, progress) for path in (outdoor, indoor)))
-    findings.notes += reading.notes
+        findings = find_insulation(*(read_seconds(path, log_options, progress) for path in (outdoor, indoor)))
+    findings.notes += log_options.notes
     report.write(findings)
 
 
@@ -163,20 +163,20 @@ def pattern(
     site_column: of_log.Column = None,
 ) -> None:
     """Group long-term sites into patterns, and tell a new site's pattern from a short measurement."""
-    reading = of_log.reading_of(context)
+    log_options = of_log.log_options_of(context)
     from quietside.cli.report import Report
     from quietside.exposure.conditions import parse_periods
-    from quietside.fitted import load_fitted
     from quietside.measure.pattern import classify_sites, fit_patterns
     from quietside.measure.site_hours import read_site_hours
-    from quietside.progress import terminal_progress
+    from quietside.support.fitted import load_fitted
+    from quietside.support.progress import terminal_progress
 
     report = Report(output, [log, model], [] if model else ["patterns", "accuracy"], fits=model is None)
     fitted, day = load_fitted(model, "pattern") if model else None, parse_periods(periods)
     with terminal_progress(quiet_s=3.0) as progress:
-        hours = read_site_hours(log, reading, year, fitted and fitted.about["slots"], progress)
+        hours = read_site_hours(log, log_options, year, fitted and fitted.about["slots"], progress)
         findings = classify_sites(hours, fitted) if fitted else fit_patterns(hours, patterns, day, progress)
-    findings.notes += reading.notes
+    findings.notes += log_options.notes
     report.write(findings)
 
 
@@ -192,13 +192,13 @@ def sounds(
     """Cluster clips of about 5 s by spectrum and by time course, and compare three classifiers."""
     require_extra("measure")
     from quietside.cli.report import Report
-    from quietside.fitted import load_fitted
     from quietside.measure.clips import read_clips
     from quietside.measure.sounds import classify_clips, fit_sounds
-    from quietside.progress import terminal_progress
+    from quietside.support.fitted import load_fitted
+    from quietside.support.progress import terminal_progress
 
     report = Report(output, [clips, model], [] if model else ["accuracy"], fits=model is None)
     fitted = load_fitted(model, "sounds") if model else None
     with terminal_progress(quiet_s=3.0) as progress:
-        heard = read_clips(clips, progress)
-    report.write(classify_clips(heard, fitted) if fitted else fit_sounds(heard))
+        recordings = read_clips(clips, progress)
+    report.write(classify_clips(recordings, fitted) if fitted else fit_sounds(recordings))

@@ -1,10 +1,13 @@
-"""The options that several commands share."""
+"""The options that several commands share, and the check on their output files."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from quietside.support.errors import OutputError
 
 
 class EngineChoice(StrEnum):
@@ -79,3 +82,16 @@ WallLoss = Annotated[
     ),
 ]
 Periods = Annotated[str, Option(metavar="D,E,N", help="The hours at which Lden's day, evening and night start.")]
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one.resolve() == other.resolve() or (one.exists() and other.exists() and one.samefile(other))
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """No output may take the place of an input or of another output."""
+    taken = [path for path in inputs if path]
+    for output in filter(None, outputs):
+        if any(_same(output, path) for path in taken):
+            raise OutputError(f"'{output}' is named twice, so it would be overwritten. Choose another name.")
+        taken.append(output)

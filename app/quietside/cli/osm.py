@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 
 if TYPE_CHECKING:
     from quietside.osm.extract import Extract
@@ -14,11 +14,18 @@ app = Typer(help="Manage the OpenStreetMap data that answers every run.", no_arg
 
 
 def _describe(extract: "Extract") -> str:
-    counts = extract.counts
+    from contextlib import closing
+
+    from quietside.geocode.indexing import open_index
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
+
+    with terminal_progress() as progress, closing(open_index([extract], load_settings().data_dir, progress)) as index:
+        counts, addressed = extract.counts, index.addressed_buildings()
     lines = [
         f"{extract.name}: {counts['buildings']:,} buildings, {counts['roads']:,} roads,"
         f" {counts['walls']:,} noise walls; data of {extract.osm_date or 'unknown date'}",
-        f"  {counts['addressed_buildings'] / max(counts['buildings'], 1):.0%} of the buildings have an address",
+        f"  {addressed / max(counts['buildings'], 1):.0%} of the buildings have an address",
     ]
     if extract.coverage.is_empty:
         lines.append("  too small to answer for any place")
@@ -36,10 +43,9 @@ def add(
     """Import an extract and keep a copy of it."""
     from tempfile import TemporaryDirectory
 
-    from quietside.osm.fetching import download_extract, is_url
-    from quietside.osm.library import Library
-    from quietside.progress import terminal_progress
-    from quietside.settings import load_settings
+    from quietside.osm.extract_store import ExtractStore, download_extract, is_url
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
 
     settings = load_settings()
     if is_url(source) and settings.offline:
@@ -47,37 +53,37 @@ def add(
     settings.data_dir.mkdir(parents=True, exist_ok=True)
     with terminal_progress() as progress, TemporaryDirectory(dir=settings.data_dir, prefix="download-") as scratch:
         file = download_extract(source, Path(scratch), progress) if is_url(source) else Path(source)
-        extract = Library(settings.data_dir, progress).add(file, replace=replace)
+        extract = ExtractStore(settings.data_dir, progress).add(file, replace=replace)
     print(f"Added {_describe(extract)}")
 
 
 @app.command("list")
 def list_added() -> None:
     """Show the added extracts."""
-    from quietside.osm.library import Library
-    from quietside.progress import terminal_progress
-    from quietside.settings import load_settings
+    from quietside.osm.extract_store import ExtractStore
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
 
     with terminal_progress() as progress:
-        extracts = Library(load_settings().data_dir, progress).added()
+        extracts = ExtractStore(load_settings().data_dir, progress).added()
     print("\n".join(map(_describe, extracts)) or "No extract is added. Add one with `quietside osm add FILE`.")
 
 
 @app.command()
 def remove(name: Annotated[str, Argument(metavar="NAME", help="A name from `quietside osm list`.")]) -> None:
     """Delete the copy of an added extract. The file that it came from is left alone."""
-    from quietside.osm.library import Library
-    from quietside.settings import load_settings
+    from quietside.osm.extract_store import ExtractStore
+    from quietside.support.settings import load_settings
 
-    Library(load_settings().data_dir).remove(name)
+    ExtractStore(load_settings().data_dir).remove(name)
     print(f"Removed {name}.")
 
 
 @app.command()
 def refresh() -> None:
     """Have downloaded areas downloaded again when they are next needed. Running jobs keep the maps they have."""
-    from quietside.osm.atlas import open_downloads
-    from quietside.settings import load_settings
+    from quietside.osm.maps import open_downloads
+    from quietside.support.settings import load_settings
 
     tiles = open_downloads(load_settings()).refresh()
     print(f"{tiles:,} downloaded tiles are marked as old. To renew an extract, use `quietside osm add --replace`.")

@@ -9,11 +9,11 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from quietside.cli.outputs import refuse_overwriting
-from quietside.findings import MAIN, Findings
-from quietside.fitted import save_fitted
-from quietside.storage import drafted
+from quietside.cli.options import refuse_overwriting
+from quietside.support.files import atomic_write
+from quietside.support.fitted import save_fitted
 from quietside.tables import check_writable, write_table
+from quietside.tables.findings import MAIN, Findings
 from quietside.tables.results import dictionary
 
 PLAIN_TEXT: Any = {"text.parse_math": False}
@@ -42,7 +42,7 @@ class Report:
         if findings.model:
             save_fitted(findings.model, self._model)
             written.append(self._model)
-        with matplotlib.rc_context(PLAIN_TEXT), drafted(self._plot) as draft:
+        with matplotlib.rc_context(PLAIN_TEXT), atomic_write(self._plot) as draft:
             figure = Figure(figsize=(11, 7), layout="constrained")
             findings.draw(figure)
             figure.savefig(draft, dpi=110, metadata={"Software": None})

@@ -9,7 +9,7 @@ from typer import Exit, Option
 
 from quietside.cli import options as shared
 from quietside.cli.estimate import NO_ROW_ANSWERED
-from quietside.cli.outputs import refuse_overwriting
+from quietside.cli.options import refuse_overwriting
 
 
 def scenario(
@@ -36,13 +36,12 @@ def scenario(
     from quietside.exposure.estimates import Options
     from quietside.exposure.estimator import Estimator
     from quietside.indicators.dwelling import HOURS
-    from quietside.progress import terminal_progress
-    from quietside.scenarios.changes import read_changes
-    from quietside.scenarios.comparing import compare
-    from quietside.scenarios.writing import write_compared_hours, write_comparison
-    from quietside.settings import load_settings
+    from quietside.planning.changes import read_changes
+    from quietside.planning.scenario import compare, write_compared_hours, write_comparison
+    from quietside.support.progress import terminal_progress
+    from quietside.support.settings import load_settings
     from quietside.tables import check_writable, find_receivers, read_table
-    from quietside.tables.own_data import read_overrides
+    from quietside.tables.user_data import read_overrides
 
     settings = load_settings(osm=osm or None, sample=sample, offline=offline, workers=workers)
     refuse_overwriting([output, hourly], [homes, changes, traffic, buildings])

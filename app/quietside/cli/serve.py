@@ -25,7 +25,9 @@ def serve(
 ) -> None:
     """Run the HTTP service."""
     from quietside.api.server import run_server
-    from quietside.settings import load_settings
+    from quietside.support.settings import load_settings
 
-    maps = {"osm": osm or None, "sample": sample, "offline": offline, "lookup_towns": lookup_towns}
-    run_server(load_settings(host=host, port=port, no_api_key=no_api_key, workers=workers, scheduler=scheduler, **maps))
+    of_maps = {"osm": osm or None, "sample": sample, "offline": offline, "lookup_towns": lookup_towns}
+    run_server(
+        load_settings(host=host, port=port, no_api_key=no_api_key, workers=workers, scheduler=scheduler, **of_maps)
+    )

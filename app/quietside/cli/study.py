@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from quietside.cli import options as shared
-from quietside.cli.outputs import refuse_overwriting
-from quietside.errors import OutputError
-from quietside.extras import require_extra
+from quietside.cli.options import refuse_overwriting
+from quietside.support.errors import OutputError
+from quietside.support.installation import require_extra
 
 app = Typer(no_args_is_help=True, help="Choose among the indicators, from a cohort's outcomes and from evidence.")
 
@@ -33,8 +33,8 @@ def correlate(
     """Correlate each indicator with each outcome, and the indicators with one another."""
     require_extra("study")
     from quietside.cli.report import Report
-    from quietside.study.cohort import join_cohort
-    from quietside.study.correlation import correlate_cohort
+    from quietside.cohort.correlation import correlate_cohort
+    from quietside.cohort.outcomes import join_cohort
     from quietside.tables import read_table
 
     report = Report(output, [results, outcomes], ["overlap"])
@@ -48,7 +48,7 @@ def template(
 ) -> None:
     """Write the two sheets of evidence, with no weights in them."""
     require_extra("study")
-    from quietside.study.evidence import empty_sheets
+    from quietside.cohort.evidence import empty_sheets
     from quietside.tables import write_table
     from quietside.tables.results import dictionary
 
@@ -77,8 +77,8 @@ def graph(
     """Build the knowledge graph, rank the indicators by centrality, and write it as GraphML."""
     require_extra("study")
     from quietside.cli.report import Report
-    from quietside.study.evidence import read_evidence
-    from quietside.study.ranking import rank_indicators, write_graphml
+    from quietside.cohort.evidence import read_evidence
+    from quietside.cohort.ranking import rank_indicators, write_graphml
 
     inputs, graphml = [indicators, relationships, overlap], output.with_suffix(".graphml")
     report = Report(output, inputs, ["near"])

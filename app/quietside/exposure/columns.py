@@ -6,12 +6,12 @@ from typing import Any, get_args
 
 import numpy as np
 
-from quietside.arrays import Floats, or_none
 from quietside.exposure.estimates import POSITION, WITH_INTERVAL, Estimates, Options, Status
 from quietside.exposure.flags import FLAGS
 from quietside.exposure.uncertainty import COVERAGE
+from quietside.geocode.address import MatchLevel
 from quietside.indicators.catalogue import FLOOR_DB, HOURLY, MODELLED, MODELLED_NAMES, Indicator
-from quietside.osm.addresses.outcome import MatchLevel
+from quietside.support.arrays import Floats, or_none
 
 ROW = Indicator("row", "", "The row's place in the input, counting from 1 and without the header.")
 LEADING = (

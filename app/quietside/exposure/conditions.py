@@ -9,23 +9,23 @@ from typing import Literal
 import numpy as np
 
 from quietside.acoustics.passby import FLOOR
-from quietside.acoustics.tracing import FULL_EFFORT
-from quietside.arrays import Floats
-from quietside.errors import InputError
+from quietside.acoustics.sources import Kinds
+from quietside.acoustics.tracing import REFERENCE_SAMPLING
 from quietside.indicators.dwelling import DIRECTIVE_PERIODS, Periods
 from quietside.indicators.levels import to_db
 from quietside.indicators.sleep import WINDOWS_DB
-from quietside.traffic.profiles import hourly_shares
+from quietside.support.arrays import Floats
+from quietside.support.errors import InputError
 
 EngineName = Literal["surrogate", "physics"]
 
 FAVOURABLE_SHARES = (0.5, 0.75, 1.0)
-"""Share of the time with downward refraction by day, in the evening and at night."""
+"""Share of the time with downward refraction by day, in the evening and at night. Assumed for every place."""
 FAVOURABLE_BY_HOUR = DIRECTIVE_PERIODS.by_hour(*FAVOURABLE_SHARES)
 _WEATHER = np.column_stack([1 - FAVOURABLE_BY_HOUR, FAVOURABLE_BY_HOUR])
 """[hour, condition]: the share of the time."""
 
-MAX_REFLECTIONS = FULL_EFFORT.max_order
+MAX_REFLECTIONS = REFERENCE_SAMPLING.max_order
 MAX_WINDOW_DB = 50.0
 TRAFFIC_SCALES = (0.01, 100.0)
 
@@ -69,25 +69,29 @@ class Conditions:
         if self.wall_loss is not None and not (isinstance(self.wall_loss, Real) and 0 <= self.wall_loss <= 1):
             raise InputError("The wall loss is the share of the energy that a reflection takes, from 0 to 1.")
 
-    def hour_shares(self) -> Floats:
-        """[hour, category]: the hour's flow over the daily flow of the scene."""
-        return hourly_shares() * self.traffic_scale
+    def hour_shares(self, kinds: Kinds) -> Floats:
+        """[hour, kind]: the hour's flow over the daily flow of the scene."""
+        return kinds.hourly_share * self.traffic_scale
 
-    def hourly_laeq_db(self, energy: Floats) -> Floats:
-        """[.., hour], held at the floor, from energies [.., category, condition] at a day's flow per hour."""
-        return to_db(np.maximum(FLOOR, np.einsum("...cw,hc,hw->...h", energy, self.hour_shares(), _WEATHER)))
+    def day(self, kinds: Kinds) -> tuple[Floats, Floats, Floats]:
+        """For each hour: its shares of the daily flows, its share of favourable conditions, and the window in dB."""
+        return self.hour_shares(kinds), FAVOURABLE_BY_HOUR, np.full(len(FAVOURABLE_BY_HOUR), self.window_db)
 
-    def _weights(self, by_hour: Floats) -> Floats:
-        return (self.hour_shares() * by_hour[:, None]).T @ _WEATHER
+    def hourly_laeq_db(self, energy: Floats, kinds: Kinds) -> Floats:
+        """[.., hour], held at the floor, from energies [.., kind, condition] at a day's flow per hour."""
+        return to_db(np.maximum(FLOOR, np.einsum("...cw,hc,hw->...h", energy, self.hour_shares(kinds), _WEATHER)))
 
-    def lden_weights(self) -> Floats:
-        """[category, condition]: what turns energies at a day's flow per hour into the energy of Lden."""
-        return self._weights(10 ** (self.periods.penalties_db() / 10)) / 24
+    def _weights(self, kinds: Kinds, by_hour: Floats) -> Floats:
+        return (self.hour_shares(kinds) * by_hour[:, None]).T @ _WEATHER
 
-    def day_weights(self) -> Floats:
+    def lden_weights(self, kinds: Kinds) -> Floats:
+        """[kind, condition]: what turns energies at a day's flow per hour into the energy of Lden."""
+        return self._weights(kinds, 10 ** (self.periods.penalties_db() / 10)) / 24
+
+    def day_weights(self, kinds: Kinds) -> Floats:
         """The same for Lday."""
         is_day = self.periods.by_hour(1.0, 0.0, 0.0)
-        return self._weights(is_day / is_day.sum())
+        return self._weights(kinds, is_day / is_day.sum())
 
 
 def parse_conditions(

@@ -1,16 +1,17 @@
 """What is asked, and what is answered, for a number of receivers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
-from quietside.arrays import Floats, Ints, Objects
-from quietside.errors import InputError
 from quietside.exposure.conditions import Conditions, EngineName
-from quietside.exposure.overrides import NO_OVERRIDES, Overrides
 from quietside.indicators.catalogue import HOURLY_NAMES, MODELLED_NAMES
 from quietside.indicators.dwelling import HOURS
+from quietside.scene.overrides import NO_OVERRIDES, Overrides
+from quietside.support.arrays import Floats, Ints, Objects
+from quietside.support.errors import InputError
 
 Status = Literal["ok", "invalid_input", "not_found", "ambiguous", "no_building", "no_data"]
 WITH_INTERVAL = ("lden", "lnight", "lden_map", "lnight_map")
@@ -69,29 +70,36 @@ class Estimates:
     """[receiver, façade, hour, hourly indicator], with no hours unless they are to be kept."""
 
     @classmethod
-    def blank(cls, size: int, facades: int, *, keep_hours: bool) -> Self:
+    def of(cls, size: int, facades: int, *, keep_hours: bool = False, **known: Any) -> Self:
+        """With the `known` arrays, and nothing known of the rest."""
+
         def numbers(*shape: int, kind: type = np.float32) -> Floats:
             return np.full((size, *shape), np.nan, kind)
 
-        texts = {name: np.full(size, None, object) for name in TEXTS}
-        return cls(
-            **texts,
-            explanation=np.full((size, facades), None, object),
-            snap_m=numbers(),
-            edge_m=numbers(),
-            location=numbers(2, kind=np.float64),
-            position=numbers(facades, len(POSITION), kind=np.float64),
-            dwelling=numbers(facades, len(MODELLED_NAMES)),
-            margin_db=numbers(facades, len(WITH_INTERVAL), 2),
-            hours=numbers(facades, HOURS if keep_hours else 0, len(HOURLY_NAMES)),
-        )
+        unknown = {name: np.full(size, None, object) for name in TEXTS} | {
+            "explanation": np.full((size, facades), None, object),
+            "snap_m": numbers(),
+            "edge_m": numbers(),
+            "location": numbers(2, kind=np.float64),
+            "position": numbers(facades, len(POSITION), kind=np.float64),
+            "dwelling": numbers(facades, len(MODELLED_NAMES)),
+            "margin_db": numbers(facades, len(WITH_INTERVAL), 2),
+            "hours": numbers(facades, HOURS if keep_hours else 0, len(HOURLY_NAMES)),
+        }
+        return cls(**unknown | {name: np.asarray(array, unknown[name].dtype) for name, array in known.items()})
 
     def __len__(self) -> int:
         return len(self.status)
 
-    def refuse(self, rows: Ints | slice, status: Status | Objects, reason: str | Objects) -> None:
-        self.status[rows], self.reason[rows] = status, reason
 
-    def put(self, rows: Ints, part: Self) -> None:
-        for array in fields(self):
-            getattr(self, array.name)[rows] = getattr(part, array.name)
+Part = tuple[Ints, Estimates]
+"""Some rows of the receivers, and their estimates."""
+
+
+def join_parts(parts: Iterable[Part], size: int, options: Options) -> Estimates:
+    """The estimates of `size` receivers, in order."""
+    whole = Estimates.of(size, len(options.facades), keep_hours=options.keep_hours)
+    for rows, part in parts:
+        for array in fields(whole):
+            getattr(whole, array.name)[rows] = getattr(part, array.name)
+    return whole

@@ -1,49 +1,31 @@
 """The one way from receivers to estimates, which the API, the command line and Python users all take."""
 
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 import shapely
 
-from quietside.arrays import Ints
 from quietside.exposure.conditions import EngineName
 from quietside.exposure.engine import Engine
-from quietside.exposure.estimates import Estimates, Options
-from quietside.exposure.homes import estimate_homes
-from quietside.exposure.physics import PhysicsEngine
-from quietside.exposure.place import Place
+from quietside.exposure.estimates import Estimates, Options, Part, join_parts
+from quietside.exposure.homes import Homes, Refusal, estimate_homes, refuse_homes
+from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.exposure.receivers import Receivers
-from quietside.exposure.scene_cache import SceneCache
-from quietside.exposure.surrogate.engine import SurrogateEngine
-from quietside.exposure.surrogate.trees import load_trees
-from quietside.osm.addresses.lookup import find_addresses
-from quietside.osm.addresses.outcome import Found
-from quietside.osm.atlas import Atlas, atlas_opener
+from quietside.exposure.surrogate_engine import SurrogateEngine
+from quietside.geocode.lookup import find_addresses
 from quietside.osm.grid import Cell, by_cell
-from quietside.osm.source import MapSource
-from quietside.progress import Progress, silent
-from quietside.settings import Settings
+from quietside.osm.maps import MapCatalogue, Maps
+from quietside.scene.cache import SceneCache
+from quietside.support.arrays import Ints, in_chunks
+from quietside.support.progress import Progress, in_parallel, silent
+from quietside.support.settings import Settings
+from quietside.surrogate.trees import load_trees
 
-_TASKS_AHEAD = 8
+Result = TypeVar("Result")
+
 _REFUSALS_PER_TASK = 1000
-
-Part = tuple[Ints, Estimates]
-"""Some rows of the receivers, and their estimates."""
-Fill = Callable[[MapSource, Place, Ints, Estimates], None]
-"""Fills in the blank estimates of some rows that share a scene."""
-
-
-class _Task(NamedTuple):
-    rows: Ints
-    estimates: Estimates
-    source: MapSource | None = None
-    """None if the estimates are complete already."""
-    cell: Cell = Cell(0)
 
 
 class Estimator:
@@ -56,102 +38,75 @@ class Estimator:
             "physics": PhysicsEngine(),
         }
         self.scenes = SceneCache(scenes_dir or settings.data_dir / "cache" / "scenes", settings.cache_bytes / 2)
-        self._opener = cache(partial(atlas_opener, settings, progress))
-
-    def atlas(self) -> Atlas:
-        """The maps as they are now."""
-        return self._opener()()
+        self.catalogue = MapCatalogue(settings, progress)
 
     def estimate(
-        self, receivers: Receivers, options: Options, progress: Progress = silent, atlas: Atlas | None = None
+        self, receivers: Receivers, options: Options, progress: Progress = silent, maps: Maps | None = None
     ) -> Estimates:
         """One estimate per receiver, in order. Each depends on its own surroundings alone."""
-        atlas = atlas or self.atlas()
-        receivers = self.prepare(receivers, atlas, progress)
-        estimates = Estimates.blank(len(receivers), len(options.facades), keep_hours=options.keep_hours)
-        done = 0
-        progress("Estimating", done, len(receivers))
-        for rows, part in self.parts(atlas, receivers, options):
-            estimates.put(rows, part)
-            done += len(rows)
-            progress("Estimating", done, len(receivers))
-        return estimates
+        maps = maps or self.catalogue.current()
+        located = locate(receivers, maps, self.settings, progress)
+        parts = self.parts(maps, located, options, progress)
+        return join_parts(parts, len(located), options)
 
-    def prepare(self, receivers: Receivers, atlas: Atlas, progress: Progress, hold_in: Path | None = None) -> Receivers:
-        """Look up the addresses, and download the maps that are missing."""
-        if addresses := receivers.addresses():
-            receivers = receivers.with_outcomes(find_addresses(addresses, atlas, self.settings, progress))
-        atlas.fetch(atlas.tiles_for(receivers.lon, receivers.lat), progress, hold_in)
-        return receivers
+    def parts(self, maps: Maps, located: Receivers, options: Options, progress: Progress = silent) -> Iterator[Part]:
+        """The estimates of a few neighbours at a time, so that the caller need not hold them all."""
 
-    def parts(self, atlas: Atlas, receivers: Receivers, options: Options, fill: Fill | None = None) -> Iterator[Part]:
-        """The estimates of prepared receivers, a few neighbours at a time, so that the caller need not hold them."""
+        def estimate(homes: Homes) -> Estimates:
+            if homes.source is None:
+                return refuse_homes(homes, options)
+            scene = self.scenes.get(homes.source, homes.cell, options.overrides)
+            return estimate_homes(self.engines[options.engine], scene, homes, options)
 
-        def estimate(_: MapSource, place: Place, rows: Ints, estimates: Estimates) -> None:
-            estimate_homes(self.engines[options.engine], place, options, receivers.height_m[rows], estimates)
+        return self.map_homes(estimate, maps, located, options.engine, "Estimating", progress)
 
-        def work(task: _Task) -> Part:
-            if task.source:
-                place = self.scenes.place(task.source, task.cell, options.overrides)
-                (fill or estimate)(task.source, place, task.rows, task.estimates)
-            return task.rows, task.estimates
-
-        tasks = self._tasks(atlas, receivers, options)
-        if len(receivers) == 1 or self.settings.workers == 1:
-            yield from map(work, tasks)
-            return
-        pool = ThreadPoolExecutor(self.settings.workers)
-        pending: deque[Future[Part]] = deque()
-        try:
-            for task in tasks:
-                pending.append(pool.submit(work, task))
-                if len(pending) >= _TASKS_AHEAD * self.settings.workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+    def map_homes(
+        self,
+        step: Callable[[Homes], Result],
+        maps: Maps,
+        located: Receivers,
+        engine: EngineName,
+        task: str,
+        progress: Progress,
+    ) -> Iterator[tuple[Ints, Result]]:
+        """Apply a step to the homes of each cell, on all workers. Yields their rows and what it returns."""
+        groups, done = group_by_cell(maps, located, self.engines[engine].homes_per_task), 0
+        progress(task, done, len(located))
+        for homes, result in in_parallel(step, groups, min(self.settings.workers, len(located))):
+            yield homes.rows, result
+            progress(task, done := done + len(homes.rows), len(located))
 
     def warm_up(self) -> None:
         """Answer for one home, so that the code is compiled or loaded before anyone waits for it."""
-        for extract in self.atlas().extracts()[:1]:
+        maps = self.catalogue.current()
+        for extract in maps.extracts()[:1]:
             inside = extract.coverage.point_on_surface()
             if not inside.is_empty:
-                place = self.scenes.place(extract, Cell.at(inside.x, inside.y))
-                homes = shapely.get_coordinates(shapely.centroid(place.footprints[place.is_dwelling]))
-                nearest = homes[np.argsort(np.hypot(*(homes - place.cell.to_metres(inside.x, inside.y)).T))[:1]]
-                list(self.parts(self.atlas(), Receivers.at(*place.cell.to_degrees(*nearest.T)), Options()))
-
-    def _tasks(self, atlas: Atlas, receivers: Receivers, options: Options) -> Iterator[_Task]:
-        for rows in _in_pieces(np.flatnonzero(receivers.problem.astype(bool)), _REFUSALS_PER_TASK):
-            estimates = _blank(receivers, rows, options)
-            statuses = [outcome.status if outcome else "invalid_input" for outcome in receivers.address[rows]]
-            estimates.refuse(slice(None), np.array(statuses, object), receivers.problem[rows])
-            yield _Task(rows, estimates)
-
-        for cell, in_cell in by_cell(receivers.lon, receivers.lat):
-            sources, edges_m, reasons = atlas.choose(cell, receivers.lon[in_cell], receivers.lat[in_cell])
-            for source in dict.fromkeys(sources):
-                size = self.engines[options.engine].homes_per_task if source else _REFUSALS_PER_TASK
-                for some in _in_pieces(np.flatnonzero(sources == source), size):
-                    estimates = _blank(receivers, in_cell[some], options)
-                    estimates.edge_m[:] = edges_m[some]
-                    if source:
-                        estimates.osm_date[:] = source.osm_date
-                    else:
-                        estimates.refuse(slice(None), "no_data", reasons[some])
-                    yield _Task(in_cell[some], estimates, source, cell)
+                scene = self.scenes.get(extract, Cell.at(inside.x, inside.y))
+                homes = shapely.get_coordinates(shapely.centroid(scene.footprints[scene.is_dwelling]))
+                nearest = homes[np.argsort(np.hypot(*(homes - scene.cell.to_metres(inside.x, inside.y)).T))[:1]]
+                list(self.parts(maps, Receivers.at(*scene.cell.to_degrees(*nearest.T)), Options()))
 
 
-def _in_pieces(rows: Ints, size: int) -> Iterator[Ints]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
+def locate(
+    receivers: Receivers, maps: Maps, settings: Settings, progress: Progress, freeze_in: Path | None = None
+) -> Receivers:
+    """Look up the addresses, and download the maps that are missing."""
+    if addresses := receivers.addresses():
+        receivers = receivers.with_outcomes(find_addresses(addresses, maps, settings, progress))
+    maps.fetch(maps.tiles_for(receivers.lon, receivers.lat), progress, freeze_in)
+    return receivers
 
 
-def _blank(receivers: Receivers, rows: Ints, options: Options) -> Estimates:
-    estimates = Estimates.blank(len(rows), len(options.facades), keep_hours=options.keep_hours)
-    estimates.location[:] = np.column_stack([receivers.lon[rows], receivers.lat[rows]])
-    for index, outcome in enumerate(receivers.address[rows]):
-        if isinstance(outcome, Found):
-            estimates.match[index], estimates.matched_address[index] = outcome.level, outcome.label
-            estimates.flags[index] = None if outcome.has_town else "address_without_town"
-    return estimates
+def group_by_cell(maps: Maps, located: Receivers, size: int) -> Iterator[Homes]:
+    """Up to `size` neighbours at a time. Rows that have no place come first."""
+    for rows in in_chunks(np.flatnonzero(located.problem.astype(bool)), _REFUSALS_PER_TASK):
+        statuses = (outcome.status if outcome else "invalid_input" for outcome in located.address[rows])
+        refusals: list[Refusal] = list(zip(statuses, located.problem[rows], strict=True))  # type: ignore[arg-type]
+        yield Homes(rows, located.take(rows), np.full(len(rows), np.nan), refusals=refusals)
+    for cell, rows in by_cell(located.lon, located.lat):
+        sources, edge_m, reasons = maps.choose(cell, located.lon[rows], located.lat[rows])
+        for source in dict.fromkeys(sources):
+            for some in in_chunks(np.flatnonzero(sources == source), size if source else _REFUSALS_PER_TASK):
+                refusals = [("no_data", reason) for reason in reasons[some] if not source]
+                yield Homes(rows[some], located.take(rows[some]), edge_m[some], source, cell, refusals)

@@ -8,16 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from quietside.acoustics.arrivals import Receiver
-from quietside.acoustics.clearance import OVER_ROOF_M, free_ahead_m
-from quietside.acoustics.outlines import outline_segments
-from quietside.acoustics.world import World
-from quietside.arrays import Bools, Floats, Ints, Objects
-from quietside.compiled import compiled
-from quietside.exposure.place import Place
+from quietside.acoustics.geometry import OVER_ROOF_M, Geometry, free_ahead_m, outline_segments
+from quietside.acoustics.paths import Receiver
 from quietside.exposure.receivers import floor_height_m
-from quietside.exposure.streets import street_front
 from quietside.osm.tags import STOREY_M
+from quietside.scene.scene import Scene
+from quietside.scene.streets import street_front
+from quietside.support.arrays import Bools, Floats, Ints, Objects
+from quietside.support.compiled import compiled
 
 DEFAULT_HEIGHT_M = 4.0
 WALL_DISTANCE_M = 2.0
@@ -83,7 +81,7 @@ def _stretches(walls: Floats, lengths_m: Floats) -> Ints:
 
 
 @compiled
-def _wall_points(world: World, walls: Floats, height_m: float) -> Floats:
+def _wall_points(geometry: Geometry, walls: Floats, height_m: float) -> Floats:
     """Evenly spaced points just off every wall, with the columns `_X` to `_STRETCH`."""
     lengths_m = np.hypot(walls[:, 2] - walls[:, 0], walls[:, 3] - walls[:, 1])
     parts, stretch = np.ceil(lengths_m / _SPACING_M - 1e-3).astype(np.int64), _stretches(walls, lengths_m)
@@ -99,7 +97,7 @@ def _wall_points(world: World, walls: Floats, height_m: float) -> Floats:
             )
             points[row] = (x, y, normal_x, normal_y, length_m, 0.0, float(stretch[wall]))
             row += 1
-    points[:, _FREE_M] = free_ahead_m(world, points, height_m) + _OFF_WALL_M
+    points[:, _FREE_M] = free_ahead_m(geometry, points, height_m) + _OFF_WALL_M
     return points
 
 
@@ -156,7 +154,7 @@ def _around_home(points: Floats, on_street: Bools, x: float, y: float) -> Bools:
 
 
 def facade_candidates(
-    place: Place,
+    scene: Scene,
     building: Ints,
     homes: Floats,
     wanted_height_m: Floats,
@@ -165,22 +163,22 @@ def facade_candidates(
     all_walls: bool = False,
 ) -> list[Facades]:
     """The candidates of each home, given its building, its point in or on that, and its matched address, if any."""
-    world, buildings = place.scene.world, place.scene.buildings
-    footprints: Objects = shapely.simplify(place.footprints[building], _STRAIGHT_WALL_TOLERANCE_M)
+    geometry, buildings = scene.geometry, scene.buildings
+    footprints: Objects = shapely.simplify(scene.footprints[building], _STRAIGHT_WALL_TOLERANCE_M)
     walls, owner = outline_segments(footprints)
     bounds = np.searchsorted(owner, np.arange(len(building) + 1))
 
     def of_home(row: int, index: int) -> Facades:
         heights_m = wanted_height_m[row], buildings.height_m[index], buildings.base_m[index]
         height_m = facade_height_m(*map(float, heights_m))
-        points = _outside_points(_wall_points(world, walls[bounds[row] : bounds[row + 1]], height_m))
+        points = _outside_points(_wall_points(geometry, walls[bounds[row] : bounds[row + 1]], height_m))
         if len(points) == 0 and buildings.base_m[index] >= STOREY_M:  # just over the roof of a podium
             height_m += OVER_ROOF_M
-            points = _outside_points(_wall_points(world, walls[bounds[row] : bounds[row + 1]], height_m))
+            points = _outside_points(_wall_points(geometry, walls[bounds[row] : bounds[row + 1]], height_m))
         if len(points) == 0:
             return Facades([], [], one_sided=False)
         address = (addresses[row] if addresses is not None else None) or str(buildings.street[index])
-        on_street = street_front(world, place.streets, points, height_m, homes[row], address)
+        on_street = street_front(geometry, scene.streets, points, height_m, homes[row], address)
         chosen = slice(None) if all_walls else _around_home(points, on_street, *homes[row])
         receivers = []
         for x, y, normal_x, normal_y, _, free_m, _ in points[chosen].tolist():
@@ -191,13 +189,13 @@ def facade_candidates(
     return [of_home(row, index) for row, index in enumerate(building.tolist())]
 
 
-def open_point(place: Place, point: Floats, wanted_height_m: float) -> Receiver | None:
+def open_point(scene: Scene, point: Floats, wanted_height_m: float) -> Receiver | None:
     """The point itself, moved to 1 m outside a wall that is nearer than that. None deeper inside a building."""
     height_m = DEFAULT_HEIGHT_M if math.isnan(wanted_height_m) else wanted_height_m
     spot = shapely.Point(point)
-    near = place.all_buildings.query(spot, predicate="dwithin", distance=3 * POINT_WALL_DISTANCE_M)
-    near = np.sort(near[place.scene.buildings.height_m[near] + OVER_ROOF_M > height_m])
-    block = shapely.union_all(place.footprints[near])
+    near = scene.all_buildings.query(spot, predicate="dwithin", distance=3 * POINT_WALL_DISTANCE_M)
+    near = np.sort(near[scene.buildings.height_m[near] + OVER_ROOF_M > height_m])
+    block = shapely.union_all(scene.footprints[near])
     if block.distance(spot) < POINT_WALL_DISTANCE_M:
         if block.boundary.distance(spot) > POINT_WALL_DISTANCE_M:
             return None
@@ -209,14 +207,14 @@ def open_point(place: Place, point: Floats, wanted_height_m: float) -> Receiver 
         else:
             return None
         point = shapely.get_coordinates(way_out)[0]
-    return Receiver(float(point[0]), float(point[1]), height_m, *_towards_nearest_road(place.scene.world, point), False)
+    return Receiver(float(point[0]), float(point[1]), height_m, *_towards_nearest_road(scene.geometry, point), False)
 
 
-def _towards_nearest_road(world: World, point: Floats) -> tuple[float, float]:
+def _towards_nearest_road(geometry: Geometry, point: Floats) -> tuple[float, float]:
     """A direction that turns with the scene, for the fan of rays to start from."""
-    if len(world.pieces) == 0:
+    if len(geometry.segments) == 0:
         return 1.0, 0.0
-    dx, dy = (world.pieces[:, axis] + world.pieces[:, axis + 2] - 2 * float(point[axis]) for axis in (0, 1))
+    dx, dy = (geometry.segments[:, axis] + geometry.segments[:, axis + 2] - 2 * float(point[axis]) for axis in (0, 1))
     nearest = np.argmin(dx * dx + dy * dy)
     angle = math.atan2(dy[nearest], dx[nearest])
     return math.cos(angle), math.sin(angle)

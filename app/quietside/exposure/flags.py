@@ -1,9 +1,9 @@
 """Warnings that go with a result."""
 
 from collections.abc import Mapping
+from typing import Any
 
-from quietside.arrays import Bools
-from quietside.exposure.place import OTHER_SOURCE_REACH_M, SNAP_M
+from quietside.scene.scene import OTHER_SOURCE_REACH_M, SNAP_M
 
 NEAR_EDGE_M = 750.0
 
@@ -28,7 +28,7 @@ FLAGS = {
 }
 
 
-def spell_flags(raised: Mapping[str, Bools]) -> list[str]:
+def spell_flags(raised: Mapping[str, Any]) -> list[str]:
     """For each row, the names of its flags with semicolons between them."""
     names = sorted(raised, key=list(FLAGS).index)
     rows = zip(*(raised[name] for name in names), strict=True)

@@ -1,4 +1,4 @@
-"""From receivers in one scene to their estimates."""
+"""From the homes of one cell to their estimates. `estimate_homes` has the steps in order."""
 
 import math
 from collections.abc import Sequence
@@ -6,139 +6,207 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quietside.arrays import Floats, Ints
-from quietside.exposure.engine import Engine, Heard
-from quietside.exposure.estimates import Estimates, Options
-from quietside.exposure.explanation import explain
+from quietside.acoustics.paths import Receiver
+from quietside.exposure.engine import Engine, Immission, explain
+from quietside.exposure.estimates import Estimates, Options, Status
 from quietside.exposure.facades import LEAST_GAP_M, Facades, facade_candidates, open_point
 from quietside.exposure.flags import NEAR_EDGE_M, spell_flags
-from quietside.exposure.place import SNAP_M, Place
+from quietside.exposure.receivers import Receivers
 from quietside.exposure.uncertainty import margins_db, ordered_margins_db, weighted_by_sound
+from quietside.geocode.address import Found
 from quietside.indicators.dwelling import dwelling_indicators, map_levels_db
+from quietside.osm.grid import Cell
+from quietside.osm.source import MapSource
+from quietside.osm.tags import STOREY_M
+from quietside.scene.scene import SNAP_M, Scene
+from quietside.support.arrays import Floats, Ints, Objects
 
-_NO_DWELLING = f"No mapped dwelling lies within {SNAP_M:.0f} m. To evaluate the coordinates themselves, use at-point."
-_NO_FACADE = f"The building has no outside wall with {LEAST_GAP_M} m free in front of it."
-_INDOORS = "The point is more than 1 m inside a building. Move it outside, or ask for the façades instead of at-point."
+Refusal = tuple[Status, str]
+
+_NO_DWELLING: Refusal = (
+    "no_building",
+    f"No mapped dwelling lies within {SNAP_M:.0f} m. To evaluate the coordinates themselves, use at-point.",
+)
+_NO_FACADE: Refusal = ("no_building", f"The building has no outside wall with {LEAST_GAP_M} m free in front of it.")
+_INDOORS: Refusal = (
+    "invalid_input",
+    "The point is more than 1 m inside a building. Move it outside, or ask for the façades instead of at-point.",
+)
 
 
-class Answer(NamedTuple):
-    """An answered receiver."""
+class Homes(NamedTuple):
+    """Located receivers that share a cell and a map, or that have no map."""
 
-    heard: Sequence[Heard[Any]]
-    """The sound at each of its façades, or at its point."""
+    rows: Ints
+    """Among all the receivers."""
+    receivers: Receivers
+    edge_m: Floats
+    """To the edge of the map."""
+    source: MapSource | None = None
+    cell: Cell = Cell(0)
+    refusals: Sequence[Refusal] = ()
+    """For each, if there is no `source`."""
+
+    def points_m(self) -> Floats:
+        return np.column_stack(self.cell.to_metres(self.receivers.lon, self.receivers.lat))
+
+    def matches(self) -> list[Found | None]:
+        return [one if isinstance(one, Found) else None for one in self.receivers.address]
+
+
+class Placement(NamedTuple):
+    """Where one home is evaluated, or why it cannot be."""
+
+    refusal: Refusal | None = None
+    building: int = -1
+    snap_m: float = math.nan
     facades: Facades | None = None
-    """What they were chosen from."""
+    point: Receiver | None = None
+    """With at-point, in place of the façades."""
 
-    def directions(self) -> list[tuple[float, float]]:
-        """Where each façade looks, in degrees clockwise from north, and whether that is at the home's street."""
-        if self.facades is None:
-            return [(math.nan, math.nan)]
-        receivers = [one.receiver for one in self.heard]
+
+Sides = Sequence[Immission[Any]]
+"""The sound at a home's most and least exposed façade, or at its point. Empty for a home that is refused."""
+
+
+def estimate_homes(engine: Engine[Any], scene: Scene, homes: Homes, options: Options) -> Estimates:
+    placements = place_homes(scene, homes, options)
+    sides = choose_sides(engine, scene, placements, options)
+    return describe_homes(engine, scene, homes, placements, sides, options)
+
+
+def refuse_homes(homes: Homes, options: Options) -> Estimates:
+    """For homes without a map."""
+    return _estimates(homes, list(map(Placement, homes.refusals)), options, {})
+
+
+def place_homes(scene: Scene, homes: Homes, options: Options) -> list[Placement]:
+    """Each home's building and the candidate points on its walls or, with at-point, its point in the open."""
+    points, height_m = homes.points_m(), homes.receivers.height_m
+    if options.at_point:
+        found = [open_point(scene, point, wanted_m) for point, wanted_m in zip(points, height_m.tolist(), strict=True)]
         return [
-            (math.degrees(math.atan2(one.normal_x, one.normal_y)) % 360, one in self.facades.on_street)
-            for one in receivers
+            Placement(snap_m=math.dist(receiver[:2], point), point=receiver) if receiver else Placement(_INDOORS)
+            for receiver, point in zip(found, points, strict=True)
         ]
+    building, moved = scene.find_buildings(points)
+    rows, snap_m, matches = np.flatnonzero(building >= 0), np.hypot(*(moved - points).T), homes.matches()
+    labels = [match.label if (match := matches[row]) else None for row in rows]
+    walls = facade_candidates(
+        scene, building[rows], moved[rows], height_m[rows], labels, all_walls=options.whole_buildings
+    )
+    placed = {
+        row: Placement(None if facades.receivers else _NO_FACADE, building[row], snap_m[row], facades)
+        for row, facades in zip(rows.tolist(), walls, strict=True)
+    }
+    return [placed.get(row, Placement(_NO_DWELLING)) for row in range(len(points))]
 
 
-Answered = Sequence[Answer]
+def choose_sides(engine: Engine[Any], scene: Scene, placements: Sequence[Placement], options: Options) -> list[Sides]:
+    usable, found = [one for one in placements if not one.refusal], list[Sides]()
+    if options.at_point:
+        found += [
+            (one,) for one in engine.immissions(scene, [one.point for one in usable if one.point], options.conditions)
+        ]
+    else:
+        found += engine.choose_facades(
+            scene, [one.facades.receivers for one in usable if one.facades], options.conditions
+        )
+    in_turn = iter(found)
+    return [() if one.refusal else next(in_turn) for one in placements]
 
 
-def estimate_homes(
-    engine: Engine[Any], place: Place, options: Options, wanted_height_m: Floats, estimates: Estimates
-) -> None:
-    """Fill in `estimates`, which has the receivers' `location` and `edge_m`."""
-    rows, sides = find_sides(engine, place, options, wanted_height_m, estimates)
-    describe_sides(engine, place, options, wanted_height_m, estimates, rows, sides)
-
-
-def find_sides(
-    engine: Engine[Any], place: Place, options: Options, wanted_height_m: Floats, estimates: Estimates
-) -> tuple[Ints, Answered]:
-    """The rows that can be answered, and the sound at their façades. The others are refused."""
-    points = np.column_stack(place.cell.to_metres(*estimates.location.T))
-    return (_at_points if options.at_point else _at_facades)(engine, place, options, points, wanted_height_m, estimates)
-
-
-def describe_sides(
+def describe_homes(
     engine: Engine[Any],
-    place: Place,
+    scene: Scene,
+    homes: Homes,
+    placements: Sequence[Placement],
+    sides: Sequence[Sides],
     options: Options,
-    wanted_height_m: Floats,
-    estimates: Estimates,
-    rows: Ints,
-    homes: Answered,
-) -> None:
-    if len(rows) == 0:
-        return
-    sides, periods = [home.heard for home in homes], options.conditions.periods
-    points = np.column_stack(place.cell.to_metres(*estimates.location.T))
-    distinct = {(heard.receiver, heard.lden_energy): heard for home in sides for heard in home}
-    number = {key: index for index, key in enumerate(distinct)}
-    spread = np.array([[number[heard.receiver, heard.lden_energy] for heard in home] for home in sides])
-
-    hours = engine.hours(place, list(distinct.values()), options.conditions)
-    x_m, y_m, height_m = np.array([receiver[:3] for receiver, _ in distinct]).T
-    estimates.status[rows] = "ok"
-    estimates.position[rows, :, :3] = np.column_stack([*place.cell.to_degrees(x_m, y_m), height_m])[spread]
-    estimates.position[rows, :, 3:] = [home.directions() for home in homes]
-    map_energy, map_sd_db = zip(*(engine.map_energy(place, one) for one in distinct.values()), strict=True)
-    map_db = map_levels_db(options.conditions.hourly_laeq_db(np.array(map_energy)), periods)
-    modelled = np.hstack([dwelling_indicators(hours, periods), map_db]).astype(np.float32)
-    points_heard = zip(distinct.values(), modelled, map_sd_db, strict=True)
-    margin_db = np.array([margins_db(one, place.scene.sections, *rest) for one, *rest in points_heard])
-    estimates.dwelling[rows] = modelled[spread]
-    estimates.margin_db[rows] = ordered_margins_db(modelled[spread], margin_db[spread])
-    if options.keep_hours:
-        estimates.hours[rows] = hours[spread]
-    if options.explain:
-        estimates.explanation[rows] = np.array([explain(engine, one, place.scene) for one in distinct.values()])[spread]
-
-    own_share = np.array([weighted_by_sound(home[0], place.scene.sections.users_traffic) for home in sides])
-    estimates.flags[rows] = spell_flags(
-        place.context_flags(points[rows])
-        | {
-            "near_data_edge": estimates.edge_m[rows] < NEAR_EDGE_M,
-            "not_a_dwelling": np.array(
-                [building in place.other_building_ids for building in estimates.building_id[rows]]
-            ),
-            "one_outside_wall": np.array([bool(home.facades and home.facades.one_sided) for home in homes]),
-            "raised_building": np.array([one in place.raised_building_ids for one in estimates.building_id[rows]]),
-            "height_lowered": height_m[spread[:, 0]] < wanted_height_m[rows],
-            "outside_training": np.array([any(heard.outside_training for heard in home) for home in sides]),
-            "loose_address": np.array([level not in (None, "exact", "geocoder") for level in estimates.match[rows]]),
-            "address_without_town": estimates.flags[rows].astype(bool),
-            "own_traffic": own_share >= 0.5,
-            "some_own_traffic": (own_share >= 0.01) & (own_share < 0.5),
+) -> Estimates:
+    """From the sound at each home's sides to its indicators, intervals and flags."""
+    known = {"building_id": [str(scene.buildings.id[one.building]) if one.facades else None for one in placements]}
+    if len(rows := np.flatnonzero([bool(home) for home in sides])):
+        placed, answered = [one for one in placements if not one.refusal], [home for home in sides if home]
+        values = _indicators(engine, scene, answered, options) | {
+            "position": _positions(scene.cell, placed, answered),
+            "flags": _flags(scene, homes, rows, placed, answered),
         }
+        known |= {name: _at_rows(array, rows, len(placements)) for name, array in values.items()}
+    return _estimates(homes, placements, options, known)
+
+
+def _indicators(engine: Engine[Any], scene: Scene, sides: Sequence[Sides], options: Options) -> dict[str, Any]:
+    """Arrays of `Estimates`. A façade that several homes share is computed once."""
+    conditions = options.conditions
+    by_key = {(one.receiver, one.lden_energy): one for home in sides for one in home}
+    number, distinct = {key: index for index, key in enumerate(by_key)}, list(by_key.values())
+    of_side = np.array([[number[one.receiver, one.lden_energy] for one in home] for home in sides])
+    hours = engine.hourly_indicators(scene, distinct, conditions)
+    map_energy, map_sd_db = zip(*(engine.map_energy(scene, one) for one in distinct), strict=True)
+    map_db = map_levels_db(conditions.hourly_laeq_db(np.array(map_energy), scene.sources.kinds), conditions.periods)
+    dwelling = np.hstack([dwelling_indicators(hours, conditions.periods), map_db]).astype(np.float32)
+    each = zip(distinct, dwelling, map_sd_db, strict=True)
+    margin_db = np.array([margins_db(one, scene.sections, *rest) for one, *rest in each])
+    values = {"dwelling": dwelling[of_side], "margin_db": ordered_margins_db(dwelling[of_side], margin_db[of_side])}
+    if options.keep_hours:
+        values["hours"] = hours[of_side]
+    if options.explain:
+        values["explanation"] = np.array([explain(engine, one, scene) for one in distinct])[of_side]
+    return values
+
+
+def _positions(cell: Cell, placements: Sequence[Placement], sides: Sequence[Sides]) -> Floats:
+    """[home, side, POSITION]."""
+
+    def position(point: Receiver, facades: Facades | None) -> tuple[float, ...]:
+        bearing = math.degrees(math.atan2(point.normal_x, point.normal_y)) % 360
+        return *point[:3], *((bearing, point in facades.on_street) if facades else (math.nan, math.nan))
+
+    homes = zip(placements, sides, strict=True)
+    on_plane = np.array([[position(one.receiver, placed.facades) for one in home] for placed, home in homes])
+    return np.dstack([*cell.to_degrees(on_plane[..., 0], on_plane[..., 1]), on_plane[..., 2:]])
+
+
+def _flags(scene: Scene, homes: Homes, rows: Ints, placements: Sequence[Placement], sides: Sequence[Sides]) -> Objects:
+    buildings, matches = scene.buildings, homes.matches()
+    building, addresses = [one.building for one in placements], [matches[row] for row in rows]
+    user_share = np.array([weighted_by_sound(home[0], scene.sections.users_traffic) for home in sides])
+    raised = {
+        "near_data_edge": homes.edge_m[rows] < NEAR_EDGE_M,
+        "not_a_dwelling": [index >= 0 and buildings.use[index] == "other" for index in building],
+        "one_outside_wall": [one.facades and one.facades.one_sided for one in placements],
+        "raised_building": [index >= 0 and buildings.base_m[index] >= STOREY_M for index in building],
+        "height_lowered": np.array([home[0].receiver.height_m for home in sides]) < homes.receivers.height_m[rows],
+        "outside_training": [any(one.outside_training for one in home) for home in sides],
+        "loose_address": [match and match.level not in ("exact", "geocoder") for match in addresses],
+        "address_without_town": [match and not match.has_town for match in addresses],
+        "own_traffic": user_share >= 0.5,
+        "some_own_traffic": (user_share >= 0.01) & (user_share < 0.5),
+    }
+    return np.array(spell_flags(scene.context_flags(homes.points_m()[rows]) | raised), object)
+
+
+def _at_rows(values: Any, rows: Ints, size: int) -> Any:
+    spread = np.full((size, *values.shape[1:]), None if values.dtype == object else np.nan, values.dtype)
+    spread[rows] = values
+    return spread
+
+
+def _estimates(homes: Homes, placements: Sequence[Placement], options: Options, known: dict[str, Any]) -> Estimates:
+    status, reason = zip(*(one.refusal or ("ok", None) for one in placements), strict=True)
+    matches = homes.matches()
+    return Estimates.of(
+        len(placements),
+        len(options.facades),
+        keep_hours=options.keep_hours,
+        status=status,
+        reason=reason,
+        match=[one and one.level for one in matches],
+        matched_address=[one and one.label for one in matches],
+        osm_date=[homes.source and homes.source.osm_date] * len(placements),
+        snap_m=[one.snap_m for one in placements],
+        edge_m=homes.edge_m,
+        location=np.column_stack([homes.receivers.lon, homes.receivers.lat]),
+        **known,
     )
-
-
-def _at_facades(
-    engine: Engine[Any], place: Place, options: Options, points: Floats, height_m: Floats, estimates: Estimates
-) -> tuple[Ints, Answered]:
-    building, moved = place.find_buildings(points)
-    estimates.refuse(np.flatnonzero(building < 0), "no_building", _NO_DWELLING)
-    rows = np.flatnonzero(building >= 0)
-    estimates.building_id[rows] = place.scene.buildings.id[building[rows]].tolist()
-    estimates.snap_m[rows] = np.hypot(*(moved - points)[rows].T)
-    addresses = estimates.matched_address[rows].tolist()
-    found = facade_candidates(
-        place, building[rows], moved[rows], height_m[rows], addresses, all_walls=options.whole_buildings
-    )
-    has_walls = np.array([bool(home.receivers) for home in found], bool)
-    estimates.refuse(rows[~has_walls], "no_building", _NO_FACADE)
-    found = [home for home in found if home.receivers]
-    chosen = engine.choose_facades(place, [home.receivers for home in found], options.conditions)
-    return rows[has_walls], list(map(Answer, chosen, found))
-
-
-def _at_points(
-    engine: Engine[Any], place: Place, options: Options, points: Floats, height_m: Floats, estimates: Estimates
-) -> tuple[Ints, Answered]:
-    found = [open_point(place, point, float(wanted_m)) for point, wanted_m in zip(points, height_m, strict=True)]
-    outdoors = np.array([receiver is not None for receiver in found])
-    estimates.refuse(np.flatnonzero(~outdoors), "invalid_input", _INDOORS)
-    rows, receivers = np.flatnonzero(outdoors), [receiver for receiver in found if receiver]
-    moved = np.array([receiver[:2] for receiver in receivers]).reshape(-1, 2)
-    estimates.snap_m[rows] = np.hypot(*(moved - points[rows]).T)
-    return rows, [Answer((heard,)) for heard in engine.listen(place, receivers, options.conditions)]

@@ -1,13 +1,38 @@
-"""What goes with every result, so that it can be cited and made again."""
+"""The label that ties a result to the method and the figures that made it."""
 
+import hashlib
 from dataclasses import astuple
+from functools import cache
+from importlib.metadata import version
 from typing import Any
 
+from quietside.exposure.conditions import EngineName
 from quietside.exposure.estimates import Options
-from quietside.exposure.version import model_version
-from quietside.osm.atlas import Atlas
 from quietside.osm.extract import Extract
+from quietside.osm.maps import Maps
 from quietside.osm.source import CREDIT
+from quietside.support.installation import MODELS_DIR, TABLES_DIR
+
+METHOD_VERSION = "0.3.0"
+"""The release in which the code last changed a result. The test on golden results fails until a change raises it."""
+
+
+@cache
+def data_checksum() -> str:
+    """Of the coefficient tables and the fitted models. The manifest holds the trees' own checksums."""
+    files = [*sorted(TABLES_DIR.glob("*.csv")), *sorted(MODELS_DIR.glob("*.json"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:8]
+
+
+def model_version(engine: EngineName) -> str:
+    """Such as `0.3.0+surrogate.5f3a9c1e`."""
+    return f"{METHOD_VERSION}+{engine}.{data_checksum()}"
+
+
+def code_version(engine: EngineName) -> str:
+    """The release and the model version. Processes that share unfinished work must agree on both."""
+    return f"{version('quietside')}-{model_version(engine)}"
+
 
 LIMITS = (
     "Levels are outdoor, from road traffic only, for a yearly average day.",
@@ -34,18 +59,18 @@ def describe_maps(extracts: list[Extract]) -> dict[str, Any]:
     }
 
 
-def _warnings(options: Options, atlas: Atlas) -> list[str]:
+def _warnings(options: Options, maps: Maps) -> list[str]:
     traffic = options.overrides.traffic
     ways = set() if traffic is None else set(traffic.osm_id.dropna())
-    unknown = sorted(ways.difference(*(extract.known_ids(ways) for extract in atlas.extracts())))
-    if not (unknown and atlas.extracts()):
+    unknown = sorted(ways.difference(*(extract.known_roads(ways) for extract in maps.extracts())))
+    if not (unknown and maps.extracts()):
         return []
     return [
         f"{len(unknown):,} of the {len(ways):,} ways in your traffic are in no loaded extract, such as {unknown[0]}."
     ]
 
 
-def provenance(options: Options, atlas: Atlas) -> dict[str, Any]:
+def provenance(options: Options, maps: Maps) -> dict[str, Any]:
     varied = {"reflections": options.conditions.reflections, "wall_loss": options.conditions.wall_loss}
     return {
         "model_version": model_version(options.engine),
@@ -58,7 +83,7 @@ def provenance(options: Options, atlas: Atlas) -> dict[str, Any]:
             **{name: value for name, value in varied.items() if value is not None},
             **options.overrides.summary(),
         },
-        "warnings": _warnings(options, atlas),
+        "warnings": _warnings(options, maps),
         "limits": list(LIMITS),
-        **describe_maps(atlas.extracts()),
+        **describe_maps(maps.extracts()),
     }

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from quietside.arrays import Floats, Ints, Objects
-from quietside.osm.addresses.outcome import Address, Found, Outcome
+from quietside.geocode.address import Address, Found, Outcome
+from quietside.support.arrays import Floats, Ints, Objects
 
 MIN_HEIGHT_M = 0.5
 MAX_HEIGHT_M = 300.0

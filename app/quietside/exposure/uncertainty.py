@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from quietside.arrays import Bools, Floats
-from quietside.exposure.engine import Heard
+from quietside.exposure.engine import Immission
 from quietside.exposure.estimates import WITH_INTERVAL
-from quietside.exposure.sources import Sections
 from quietside.indicators.catalogue import MODELLED_NAMES
+from quietside.scene.scene import Sections
+from quietside.support.arrays import Bools, Floats
 from quietside.traffic.model import load_model
 
 COVERAGE = 0.9
@@ -24,12 +24,12 @@ Both grow with the sound's mean reflection order. `training.validation.convergen
 _LEVELS = [MODELLED_NAMES.index(name) for name in WITH_INTERVAL]
 
 
-def weighted_by_sound(heard: Heard[Any], per_section: Floats | Bools) -> float:
+def weighted_by_sound(immission: Immission[Any], per_section: Floats | Bools) -> float:
     """The mean of a property of the roads, each counting as much as it is heard. Zero if none is."""
-    return float((heard.energy * per_section[heard.sections]).sum() / (heard.energy.sum() + 1e-30))
+    return float((immission.energy * per_section[immission.sections]).sum() / (immission.energy.sum() + 1e-30))
 
 
-def margins_db(heard: Heard[Any], sections: Sections, modelled: Floats, map_sd_db: float) -> Floats:
+def margins_db(immission: Immission[Any], sections: Sections, modelled: Floats, map_sd_db: float) -> Floats:
     """Half the width of the interval for each of WITH_INTERVAL, at a point with these MODELLED values.
 
     The errors of the daily flows, of their spread over the hours, of the engine and of the wall loss count as
@@ -37,8 +37,8 @@ def margins_db(heard: Heard[Any], sections: Sections, modelled: Floats, map_sd_d
     were counted. The map convention fixes its walls, so it has no error of theirs.
     """
     profile_sd_db = np.array([load_model().profile_sd_db[name.removesuffix("_map")] for name in WITH_INTERVAL])
-    flow_sd_db = weighted_by_sound(heard, sections.aadt_sd_db)
-    engine_sd_db = np.repeat([heard.engine_sd_db, map_sd_db], 2)
+    flow_sd_db = weighted_by_sound(immission, sections.aadt_sd_db)
+    engine_sd_db = np.repeat([immission.engine_sd_db, map_sd_db], 2)
     real_db, map_db = modelled[_LEVELS].reshape(2, 2)
     walls_db = np.append(WALL_MARGIN_PER_DB * np.maximum(real_db - map_db, 0.0), [0.0, 0.0])
     return np.hypot(STANDARD_DEVIATIONS * np.sqrt(flow_sd_db**2 + profile_sd_db**2 + engine_sd_db**2), walls_db)

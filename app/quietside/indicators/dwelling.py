@@ -5,11 +5,11 @@ from numbers import Integral
 
 import numpy as np
 
-from quietside.arrays import Floats, Ints
-from quietside.errors import InputError
 from quietside.indicators.catalogue import AGE_GROUPS, DWELLING_NAMES, HOURLY_NAMES
 from quietside.indicators.level_statistics import QUARTERS_PER_HOUR
 from quietside.indicators.levels import to_db, to_energy
+from quietside.support.arrays import Floats, Ints
+from quietside.support.errors import InputError
 
 HOURS = 24
 

@@ -2,19 +2,18 @@
 
 import numpy as np
 
-from quietside.arrays import Floats
-from quietside.compiled import compiled
-from quietside.errors import InputError
-from quietside.indicators.bands import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ
 from quietside.indicators.catalogue import HOURLY_NAMES
 from quietside.indicators.level_statistics import level_indicators
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.levels import A_GAINS, OCTAVES_HZ, to_db, to_energy
 from quietside.indicators.loudness import loudness_indicators, octave_loudness
 from quietside.indicators.sleep import WINDOWS_DB
+from quietside.support.arrays import Floats
+from quietside.support.compiled import compiled
+from quietside.support.errors import InputError
 
 LOUDNESS_STEP_S = 4.0
 
-_A_GAINS = to_energy(OCTAVE_A_WEIGHTING_DB).astype(np.float32)
+_A_GAINS = A_GAINS.astype(np.float32)
 _COG_BANDS = OCTAVES_HZ >= 125.0
 _LAEQ = HOURLY_NAMES.index("laeq")
 

@@ -4,19 +4,18 @@ import math
 
 import numpy as np
 
-from quietside.arrays import Floats, Ints
-from quietside.compiled import compiled
-from quietside.errors import InputError
 from quietside.indicators.catalogue import AGE_GROUPS, EMERGENCES_DB, EVENT_THRESHOLDS_DB
-from quietside.indicators.levels import to_db, to_energy
-from quietside.indicators.percentiles import exceeded
+from quietside.indicators.levels import exceeded, to_db, to_energy
 from quietside.indicators.sleep import WINDOWS_DB, sleep_disturbance
+from quietside.support.arrays import Floats, Ints
+from quietside.support.compiled import compiled
+from quietside.support.errors import InputError
 
 HOUR_S = 3600
 QUARTER_HOUR_S = 900
 QUARTERS_PER_HOUR = 4
 EVENT_GAP_S = 3
-INTERMITTENCY_OFFSET_DB = 3.0  # Wunderli et al. 2016
+INTERMITTENCY_OFFSET_DB = 3.0  # the intermittency ratio of Wunderli et al. 2016, doi:10.1038/jes.2015.56
 
 # Meters log to 0.1 dB, so levels often equal a threshold. Rounding in float32 must not lift them above it.
 _TIE_MARGIN_DB = 1e-4

@@ -7,11 +7,7 @@ import math
 
 import numpy as np
 
-from quietside.arrays import Floats
-from quietside.compiled import compiled, compiled_inner
-from quietside.errors import InputError
-from quietside.indicators.bands import OCTAVES_HZ, THIRDS_HZ, octaves_to_thirds
-from quietside.indicators.levels import to_energy
+from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, exceeded, octaves_to_thirds, to_energy
 from quietside.indicators.loudness_tables import (
     BANDWIDTH_CORRECTIONS_DB,
     CRITICAL_BAND_OF_THIRD,
@@ -23,7 +19,9 @@ from quietside.indicators.loudness_tables import (
     THRESHOLDS_DB,
     UPPER_EDGES_BARK,
 )
-from quietside.indicators.percentiles import exceeded
+from quietside.support.arrays import Floats
+from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.errors import InputError
 
 # The margin keeps a level that is exactly on a range's end in that range, whatever the rounding.
 _LOW_LIMITS = to_energy(LOW_RANGES_DB[:, np.newaxis] - LOW_CORRECTIONS_DB + 1e-9)

@@ -7,10 +7,10 @@ That interval and the age shifts were chosen to fit Equal-Life's published outpu
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quietside.arrays import Floats
 from quietside.indicators.levels import to_db
+from quietside.support.arrays import Floats
 
-# Median outdoor-indoor level differences (Locher et al. 2018).
+# Median outdoor-indoor level differences (Locher et al. 2018, doi:10.3390/ijerph15010149).
 WINDOWS_DB = {"open": 10.0, "tilted": 16.0, "closed": 28.0}
 
 # How much louder than for an adult an event must be, for each of the catalogue's AGE_GROUPS.
@@ -23,7 +23,8 @@ AWAKENING_ONSET_DB = 37.1
 def awakening_probability(indoor_max_db: ArrayLike) -> Floats:
     """Return the chance that a road event with this indoor maximum wakes an adult or lightens sleep to stage S1.
 
-    The curve is that of Basner & McGuire (2018), held at 0 below its root and capped at 1.
+    The curve is that of Basner & McGuire (2018, doi:10.3390/ijerph15030519), for an indoor LAS,max in dB. It is held
+    at 0 below its root and capped at 1.
     """
     level_db = np.asarray(indoor_max_db, dtype=np.float64)
     percent = -3.3188 + level_db * (-0.0478 + 0.0037 * level_db)

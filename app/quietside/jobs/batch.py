@@ -8,28 +8,31 @@
 `work` belongs to one release and model version and goes when the batch is done, so it is no format that must last.
 """
 
+import hashlib
+import json
 import pickle
 import shutil
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
-from quietside.exposure.estimates import Options
-from quietside.exposure.estimator import Estimator, Part
-from quietside.exposure.provenance import provenance
+from quietside.exposure.estimates import Options, Part
+from quietside.exposure.estimator import Estimator, locate
+from quietside.exposure.provenance import code_version, provenance
 from quietside.exposure.receivers import Receivers
-from quietside.exposure.version import model_version
-from quietside.jobs.cluster import Shared, parts_on_cluster
+from quietside.jobs.cluster import SharedPaths, parts_on_cluster
 from quietside.jobs.results import ResultStore
-from quietside.osm.atlas import Atlas, held_atlas, open_downloads
-from quietside.progress import Progress
-from quietside.settings import Settings
-from quietside.storage import drafted
+from quietside.osm.maps import Maps, frozen_maps, open_downloads
+from quietside.support.errors import InputError
+from quietside.support.files import atomic_write
+from quietside.support.progress import Progress
+from quietside.support.settings import Settings
 
 _SAVE_EVERY_S = 1.0
 
@@ -47,38 +50,38 @@ class Batch:
     def results(self) -> ResultStore:
         return ResultStore(self._results_path, self._options)
 
-    def hold(self, atlas: Atlas) -> None:
-        if not held_atlas(self._maps_dir):
-            atlas.hold(self._maps_dir)
+    def freeze_maps(self, maps: Maps) -> None:
+        if not frozen_maps(self._maps_dir):
+            maps.freeze(self._maps_dir)
 
     def run(self, settings: Settings, receivers: Receivers, progress: Progress) -> dict[str, Any]:
         """Estimate the rows that are missing, and return what goes with the results."""
         scenes_dir = self._work_dir / "scenes" if self._options.overrides.key else None
         estimator = Estimator(settings, progress, scenes_dir)
-        if not held_atlas(self._maps_dir):
-            estimator.atlas().hold(self._maps_dir)
+        if not frozen_maps(self._maps_dir):
+            estimator.catalogue.current().freeze(self._maps_dir)
         receivers, download_failure = self._prepared(estimator, receivers, progress)
-        shared = Shared(settings.data_dir, settings.cache_gb, self._maps_dir, scenes_dir, download_failure)
-        atlas = shared.atlas()
+        shared = SharedPaths(settings.data_dir, settings.cache_gb, self._maps_dir, scenes_dir, download_failure)
+        maps = shared.maps()
         if settings.scheduler:
             self._complete(partial(parts_on_cluster, settings.scheduler, shared, progress), receivers, progress)
         else:
-            self._complete(partial(estimator.parts, atlas), receivers, progress)
-        return provenance(self._options, atlas)
+            self._complete(partial(estimator.parts, maps), receivers, progress)
+        return provenance(self._options, maps)
 
     def drop_work(self) -> None:
         shutil.rmtree(self._work_dir, ignore_errors=True)
 
     def _prepared(self, estimator: Estimator, receivers: Receivers, progress: Progress) -> tuple[Receivers, str]:
         """Rows from two model versions never mix: after an upgrade the batch starts again."""
-        path = self._work_dir / f"prepared-{version('quietside')}-{model_version(self._options.engine)}"
+        path = self._work_dir / f"prepared-{code_version(self._options.engine)}"
         if not path.exists():
             for outdated in (*self._work_dir.glob("prepared-*"), *self._results_path.parent.glob("results.sqlite*")):
                 outdated.unlink()
-            atlas = held_atlas(self._maps_dir, open_downloads(estimator.settings)) or estimator.atlas()
-            receivers = estimator.prepare(receivers, atlas, progress, hold_in=self._maps_dir)
-            with drafted(path) as draft:
-                draft.write_bytes(pickle.dumps((receivers, atlas.download_failure)))
+            maps = frozen_maps(self._maps_dir, open_downloads(estimator.settings)) or estimator.catalogue.current()
+            receivers = locate(receivers, maps, estimator.settings, progress, freeze_in=self._maps_dir)
+            with atomic_write(path) as draft:
+                draft.write_bytes(pickle.dumps((receivers, maps.download_failure)))
         return pickle.loads(path.read_bytes())
 
     def _complete(
@@ -96,3 +99,35 @@ class Batch:
                 store.add(unsaved)
                 unsaved, saved_s = [], time.monotonic()
                 progress("Estimating", done, len(receivers))
+
+
+KEPT_DAYS = 7
+
+
+def _drop_the_abandoned(parent: Path) -> None:
+    for folder in parent.iterdir():
+        try:
+            if all(time.time() - file.stat().st_mtime > KEPT_DAYS * 86400 for file in (folder, *folder.iterdir())):
+                shutil.rmtree(folder)
+        except OSError:  # another run has just dropped it
+            continue
+
+
+@contextmanager
+def resumable_batch(
+    settings: Settings, receivers: Receivers, options: Options, about: dict[str, Any], output: Path
+) -> Iterator[Batch]:
+    """The batch of exactly this input, these settings, extracts and models. It is deleted if the block ends well."""
+    lookups = settings.model_dump_json(include={"offline", "nominatim_url", "lookup_towns"})
+    identity = [about, lookups, options.explain, options.keep_hours, receivers.checksum(), str(output.resolve())]
+    parent = settings.data_dir / "unfinished"
+    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _drop_the_abandoned(parent)
+    folder = parent / hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
+    folder.mkdir(exist_ok=True)
+    try:
+        with FileLock(folder / "lock", timeout=0):
+            yield Batch(folder, options)
+    except Timeout:
+        raise InputError("The same command is already running. Wait for it, or stop it.") from None
+    shutil.rmtree(folder, ignore_errors=True)

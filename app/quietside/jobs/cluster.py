@@ -8,23 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.arrays import Ints
-from quietside.errors import ClusterError, LimitError
-from quietside.exposure.estimates import Estimates, Options
-from quietside.exposure.estimator import Estimator, Part
+from quietside.exposure.estimates import Estimates, Options, Part, join_parts
+from quietside.exposure.estimator import Estimator
+from quietside.exposure.provenance import code_version
 from quietside.exposure.receivers import Receivers
-from quietside.exposure.version import model_version
-from quietside.osm.atlas import Atlas, held_atlas
 from quietside.osm.grid import by_cell
-from quietside.progress import Progress
-from quietside.settings import Settings
+from quietside.osm.maps import Maps, frozen_maps
+from quietside.support.arrays import Ints, in_chunks
+from quietside.support.errors import ClusterError, LimitError
+from quietside.support.progress import Progress
+from quietside.support.settings import Settings
 
 _HOMES_PER_PARTITION = {"surrogate": 512, "physics": 4}
 _REFUSALS_PER_PARTITION = 2000
 _AHEAD_PER_THREAD = 3
 
 
-class Shared(NamedTuple):
+class SharedPaths(NamedTuple):
     """What a worker must find under the same paths."""
 
     data_dir: Path
@@ -33,11 +33,11 @@ class Shared(NamedTuple):
     scenes_dir: Path | None
     download_failure: str
 
-    def atlas(self) -> Atlas:
-        if (atlas := held_atlas(self.maps_dir)) is None:
+    def maps(self) -> Maps:
+        if (maps := frozen_maps(self.maps_dir)) is None:
             raise ClusterError(f"A worker cannot see the batch in {self.data_dir}. Mount it there on every machine.")
-        atlas.download_failure = self.download_failure
-        return atlas
+        maps.download_failure = self.download_failure
+        return maps
 
 
 @lru_cache(1)
@@ -45,14 +45,11 @@ def _estimator(data_dir: Path, cache_gb: float, scenes_dir: Path | None) -> Esti
     return Estimator(Settings(data_dir=data_dir, cache_gb=cache_gb, workers=1, offline=True), scenes_dir=scenes_dir)
 
 
-def _estimate_partition(shared: Shared, version: str, receivers: Receivers, options: Options) -> Estimates:
-    if (own := model_version(options.engine)) != version:
+def _estimate_partition(shared: SharedPaths, version: str, receivers: Receivers, options: Options) -> Estimates:
+    if (own := code_version(options.engine)) != version:
         raise ClusterError(f"A worker has Quietside {own}, not {version}. Install the same release everywhere.")
-    estimates = Estimates.blank(len(receivers), len(options.facades), keep_hours=options.keep_hours)
     estimator = _estimator(shared.data_dir, shared.cache_gb, shared.scenes_dir)
-    for rows, part in estimator.parts(shared.atlas(), receivers, options):
-        estimates.put(rows, part)
-    return estimates
+    return join_parts(estimator.parts(shared.maps(), receivers, options), len(receivers), options)
 
 
 def _as_given(options: Options) -> Options:
@@ -63,11 +60,11 @@ def _as_given(options: Options) -> Options:
 def _partitions(receivers: Receivers, homes: int) -> Iterator[Ints]:
     groups: list[tuple[Ints, int]] = [(np.flatnonzero(np.isnan(receivers.lon)), _REFUSALS_PER_PARTITION)]
     groups += [(rows, homes) for _, rows in by_cell(receivers.lon, receivers.lat)]
-    return (rows[start : start + size] for rows, size in groups for start in range(0, len(rows), size))
+    return (some for rows, size in groups for some in in_chunks(rows, size))
 
 
 def parts_on_cluster(
-    scheduler: str, shared: Shared, progress: Progress, receivers: Receivers, options: Options
+    scheduler: str, shared: SharedPaths, progress: Progress, receivers: Receivers, options: Options
 ) -> Iterator[Part]:
     """Dask runs a partition again if its worker dies."""
     try:
@@ -81,7 +78,7 @@ def parts_on_cluster(
     with client:
         progress("Waiting for a Dask worker", 0, None)
         client.wait_for_workers(1)
-        version, on_workers = model_version(options.engine), client.submit(_as_given, options, pure=False)
+        version, on_workers = code_version(options.engine), client.submit(_as_given, options, pure=False)
         waiting = _partitions(receivers, _HOMES_PER_PARTITION[options.engine])
         rows_of: dict[object, Ints] = {}
         running = distributed.as_completed(loop=client.loop)

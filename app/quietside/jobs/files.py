@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from quietside.errors import InputError, NoSuchJobError, NotReadyError
 from quietside.indicators.dwelling import HOURS
 from quietside.jobs.batch import Batch
 from quietside.jobs.finished import FinishedBatch
 from quietside.jobs.request import HOURLY_BY_DEFAULT_ROWS, JobRequest
 from quietside.jobs.store import Job
-from quietside.osm.atlas import atlas_opener
-from quietside.settings import Settings
+from quietside.osm.maps import MapCatalogue
+from quietside.support.errors import InputError, NoSuchJobError, NotReadyError
+from quietside.support.settings import Settings
 from quietside.tables import check_writable, find_receivers
 
 Table = Literal["results", "hourly"]
@@ -22,7 +22,7 @@ def settings_for(settings: Settings, request: JobRequest) -> Settings:
 
 
 def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobRequest, int]:
-    """Raise now what would make the job fail later, and hold its maps. Returns the full request and the rows."""
+    """Raise now what would make the job fail later, and freeze its maps. Returns the full request and the rows."""
     frame = request.table(folder)
     if frame.empty:
         raise InputError("The table has no rows.")
@@ -30,10 +30,10 @@ def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobReq
     if request.hourly is None:
         request = replace(request, hourly=len(frame) <= HOURLY_BY_DEFAULT_ROWS)
     options = request.options(request.overrides(folder))
-    atlas = atlas_opener(settings_for(settings, request))()
-    if atlas.downloads.is_online:
-        atlas.downloads.check_fair_use(atlas.tiles_for(receivers.lon, receivers.lat))
-    Batch(folder, options).hold(atlas)
+    maps = MapCatalogue(settings_for(settings, request)).current()
+    if maps.downloads.is_online:
+        maps.downloads.check_fair_use(maps.tiles_for(receivers.lon, receivers.lat))
+    Batch(folder, options).freeze_maps(maps)
     return request, len(frame)
 
 

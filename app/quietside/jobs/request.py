@@ -7,9 +7,9 @@ import pandas as pd
 
 from quietside.exposure.conditions import EngineName, parse_conditions
 from quietside.exposure.estimates import Options
-from quietside.exposure.overrides import NO_OVERRIDES, Overrides
+from quietside.scene.overrides import NO_OVERRIDES, Overrides
 from quietside.tables import read_table
-from quietside.tables.own_data import read_overrides
+from quietside.tables.user_data import read_overrides
 
 HOURLY_BY_DEFAULT_ROWS = 100_000
 

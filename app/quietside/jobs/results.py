@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from quietside.arrays import Ints
-from quietside.errors import OutputError
-from quietside.exposure.estimates import POSITION, TEXTS, WITH_INTERVAL, Estimates, Options
-from quietside.exposure.estimator import Part
+from quietside.exposure.estimates import POSITION, TEXTS, WITH_INTERVAL, Estimates, Options, Part
 from quietside.indicators.catalogue import MODELLED_NAMES
+from quietside.support.arrays import Ints
+from quietside.support.errors import OutputError
 
 FORMAT_VERSION = 2
 
@@ -59,7 +58,7 @@ class ResultStore:
             stored = None if found == 1 else database.execute("SELECT names FROM columns").fetchone()[0]
         columns = json.loads(stored) if stored else _COLUMNS_OF_FORMAT_1
         self._places = {name: [_COLUMNS[name].index(one) for one in names] for name, names in columns.items()}
-        blank = Estimates.blank(0, self._facades, keep_hours=False)
+        blank = Estimates.of(0, self._facades)
         arrays = {name: getattr(blank, name)[self._stored_part(name)] for name in _NUMBERS}
         if found == 1:  # one margin served for both ends
             arrays["margin_db"] = arrays["margin_db"][..., :1]
@@ -98,7 +97,7 @@ class ResultStore:
 
     def read(self, start: int, stop: int, *, hours: bool = False) -> Estimates:
         """The estimates of the rows from `start` up to `stop`, which must all be finished."""
-        estimates = Estimates.blank(stop - start, self._facades, keep_hours=hours)
+        estimates = Estimates.of(stop - start, self._facades, keep_hours=hours)
         span = "WHERE row >= ? AND row < ? ORDER BY row"
         with self._connect() as database:
             stored = database.execute(f"SELECT texts, numbers FROM estimates {span}", (start, stop)).fetchall()

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
-from quietside.errors import QuietsideError
 from quietside.jobs.store import Job, JobStore
 from quietside.jobs.worker import TRY_LATER
-from quietside.settings import Settings
+from quietside.support.errors import QuietsideError
+from quietside.support.settings import Settings
 
 MOST_CRASHES = 4
 """Of a job's process, with no row finished between them."""

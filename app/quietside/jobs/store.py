@@ -11,8 +11,8 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from quietside.errors import BusyError, NoSuchJobError, OutputError
 from quietside.jobs.request import JobRequest
+from quietside.support.errors import BusyError, NoSuchJobError, OutputError
 
 FORMAT_VERSION = 1
 MAX_UNFINISHED = 100

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 from filelock import FileLock
 
-from quietside.errors import ClusterError, OutputError, QuietsideError, log_failure
 from quietside.jobs.batch import Batch
 from quietside.jobs.files import settings_for
 from quietside.jobs.finished import FinishedBatch
 from quietside.jobs.store import JobStore
-from quietside.settings import Settings
+from quietside.support.errors import ClusterError, OutputError, QuietsideError, log_failure
+from quietside.support.settings import Settings
 from quietside.tables import find_receivers
 
 TRY_LATER = 75

@@ -8,17 +8,24 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from quietside.errors import InputError
 from quietside.exposure.receivers import Receivers
-from quietside.findings import MAIN, Findings, Sheet
-from quietside.fitted import Fitted
 from quietside.indicators.catalogue import Indicator
-from quietside.landuse.predictors import LAYER_PREFIX, LAYER_REACH, ROAD_LEVEL, Sources, Survey, Surveyor
+from quietside.landuse.predictors import (
+    LAYER_PREFIX,
+    LAYER_REACH,
+    ROAD_LEVEL,
+    PredictorFinder,
+    Predictors,
+    PredictorSources,
+)
 from quietside.landuse.shares import share_names
-from quietside.maps.raster import Raster, blank_raster
 from quietside.osm.grid import Box
+from quietside.planning.raster import Raster, blank_raster
+from quietside.support.errors import InputError
+from quietside.support.fitted import Fitted
 from quietside.tables import join_result
 from quietside.tables.columns import quoted
+from quietside.tables.findings import MAIN, Findings, Sheet
 
 _PIXELS_AT_ONCE = 200_000
 _BEYOND_RANGE = 0.1
@@ -37,24 +44,24 @@ class LandUseModel:
         self._about, used = fitted.about, fitted.about["predictors"]
         self._low, self._high = (pd.Series(end, fitted.about["candidates"]) for end in fitted.arrays["ranges"])
         self._booster = lgb.Booster(model_str=fitted.arrays["trees"].tobytes().decode())
-        sources = Sources(**fitted.about["sources"])
+        sources = PredictorSources(**fitted.about["sources"])
         columns = [name for name in sources.columns if name in used]
         self.sources = sources._replace(columns=columns, road_level=ROAD_LEVEL in used)
         self.target = Indicator(fitted.about["target"], "", "Predicted from land use.")
         self._scores = fitted.about["scores"]["boosting"]
         self.accuracy = f"On held-out areas: RMSE {self._scores['rmse']:.3g}, R² {self._scores['r2']:.2f}."
 
-    def describe(self, surveyor: Surveyor) -> dict[str, Any]:
-        return {"land_use_model": self._about, **surveyor.describe()}
+    def describe(self, finder: PredictorFinder) -> dict[str, Any]:
+        return {"land_use_model": self._about, **finder.describe()}
 
-    def cautions(self, surveyor: Surveyor) -> list[str]:
+    def cautions(self, finder: PredictorFinder) -> list[str]:
         notes = [self.accuracy]
         if self._scores["r2"] <= 0:
             notes.append("The model is no better than the mean of its measurements.")
-        if self.sources.road_level and self._about.get("model_version") != surveyor.describe().get("model_version"):
+        if self.sources.road_level and self._about.get("model_version") != finder.describe().get("model_version"):
             notes.append("The road levels come from another release than in the fit. Fit again to be exact.")
-        if surveyor.layer:
-            notes += self._compare_classes(surveyor.layer.classes)
+        if finder.layer:
+            notes += self._compare_classes(finder.layer.classes)
         return notes
 
     def _compare_classes(self, classes: list[str]) -> list[str]:
@@ -83,10 +90,10 @@ class LandUseModel:
             beyond.any(axis="columns")
         )
 
-    def predict(self, survey: Survey) -> pd.DataFrame:
-        names, problems = self._about["predictors"], survey.problems
-        absent = {name: 0.0 for name in names if name.startswith(LAYER_PREFIX) and name not in survey.predictors}
-        values = survey.predictors.assign(**absent).filter(self._about["candidates"])
+    def predict(self, found: Predictors) -> pd.DataFrame:
+        names, problems = self._about["predictors"], found.problems
+        absent = {name: 0.0 for name in names if name.startswith(LAYER_PREFIX) and name not in found.predictors}
+        values = found.predictors.assign(**absent).filter(self._about["candidates"])
         for name in sorted(set(names) - set(self._about["fitted_with_gaps"])):
             problems.note(values[name].isna().to_numpy(), f"'{name}' is empty.")
         if self.sources.layer:
@@ -94,47 +101,47 @@ class LandUseModel:
             problems.note(is_bare.to_numpy(), "Your layer covers less around this place than around any in the fit.")
         predicted = np.round(self._booster.predict(values[names].to_numpy(float)), 4)
         table = pd.DataFrame({"predicted": predicted, "beyond_fit": self._beyond_fit(values)})
-        return table.where(pd.Series(problems.sound), axis="index").assign(reason=pd.array(problems.sentences, "str"))
+        return table.where(pd.Series(problems.valid), axis="index").assign(reason=pd.array(problems.sentences, "str"))
 
-    def check_units(self, survey: Survey) -> None:
+    def check_units(self, found: Predictors) -> None:
         for name in self.sources.columns:
-            values = survey.predictors[name]
+            values = found.predictors[name]
             if values.nunique() >= 20 and self._high[name] > 10 and values.min() >= 0 and values.max() <= 1:
                 raise InputError(f"'{name}' reached {self._high[name]:g} in the fit, but is at most 1. Use one unit.")
 
 
-def predict_points(frame: pd.DataFrame, model: LandUseModel, surveyor: Surveyor) -> Findings:
+def predict_points(frame: pd.DataFrame, model: LandUseModel, finder: PredictorFinder) -> Findings:
     if frame.empty:
         raise InputError("The table has no rows.")
-    notes, survey = model.cautions(surveyor), surveyor.of_table(frame)
-    model.check_units(survey)
-    result = model.predict(survey)
+    notes, found = model.cautions(finder), finder.of_table(frame)
+    model.check_units(found)
+    result = model.predict(found)
     if result.predicted.isna().all():
         raise InputError(f"No point has a value. {result.reason.mode()[0]}")
-    notes += surveyor.notes() + [f"{count:,} points: {why}" for why, count in result.reason.value_counts().items()]
+    notes += finder.notes() + [f"{count:,} points: {why}" for why, count in result.reason.value_counts().items()]
     notes.append(
         f"{result.predicted.count():,} of {len(result):,} points have a value; "
         f"{result.beyond_fit.count():,} lie beyond the fit."
     )
     sheets = {MAIN: Sheet(join_result(frame, result), _COLUMNS)}
-    return Findings(sheets, partial(_draw, model, result.predicted.dropna()), model.describe(surveyor), notes)
+    return Findings(sheets, partial(_draw, model, result.predicted.dropna()), model.describe(finder), notes)
 
 
 def predict_pixels(
-    box: Box, pixel_m: float, model: LandUseModel, surveyor: Surveyor
+    box: Box, pixel_m: float, model: LandUseModel, finder: PredictorFinder
 ) -> tuple[Raster, Sheet, list[str]]:
     """The raster is empty beyond the fit, since it cannot flag a value. The table has those pixels too."""
     if model.sources.columns:
         raise InputError("The model uses columns of your table, which a map's pixels do not have. Use `predict`.")
-    notes = model.cautions(surveyor)
+    notes = model.cautions(finder)
     raster, lon, lat = blank_raster(box, pixel_m)
     parts = np.array_split(np.arange(len(lon)), len(lon) // _PIXELS_AT_ONCE + 1)
-    pixels = pd.concat([model.predict(surveyor.of_places(Receivers.at(lon[part], lat[part]))) for part in parts])
+    pixels = pd.concat([model.predict(finder.of_places(Receivers.at(lon[part], lat[part]))) for part in parts])
     if pixels.predicted.isna().all():
         raise InputError(f"No pixel of this bbox has a value. {pixels.reason.mode()[0]}")
     raster.values.flat[:] = pixels.predicted.where(pixels.beyond_fit.isna()).to_numpy()
     table = pixels.assign(lon=lon.round(7), lat=lat.round(7)).dropna(subset="predicted")
-    return raster, Sheet(table[["lon", "lat", "predicted", "beyond_fit"]], _COLUMNS[:2]), notes + surveyor.notes()
+    return raster, Sheet(table[["lon", "lat", "predicted", "beyond_fit"]], _COLUMNS[:2]), notes + finder.notes()
 
 
 def _draw(model: LandUseModel, predicted: pd.Series, figure: Figure) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import lightgbm as lgb
 import numpy as np
 
-from quietside.arrays import Floats, Ints
+from quietside.support.arrays import Floats, Ints
 
 FOLDS = 5
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from quietside.arrays import Floats, Ints
-from quietside.errors import InputError, LimitError
 from quietside.exposure.receivers import Receivers
-from quietside.findings import MAIN, Findings, Sheet
-from quietside.fitted import Fitted
 from quietside.indicators.catalogue import Indicator
 from quietside.landuse.boosting import FOLDS, area_folds, fit_boosted
-from quietside.landuse.predictors import Survey, Surveyor
+from quietside.landuse.predictors import PredictorFinder, Predictors
 from quietside.osm.grid import METRES_PER_DEGREE
-from quietside.progress import Progress, silent
-from quietside.settings import available_cores
+from quietside.support.arrays import Floats, Ints
+from quietside.support.errors import InputError, LimitError
+from quietside.support.fitted import Fitted
+from quietside.support.progress import Progress, silent
+from quietside.support.settings import available_cores
 from quietside.tables import join_result
+from quietside.tables.findings import MAIN, Findings, Sheet
 from quietside.tables.numbers import clean_text
 from quietside.tables.variables import choose_column, read_variable
 
@@ -52,13 +52,13 @@ def _blocks(places: Receivers, block_m: float) -> pd.Series:
     return pd.Series(row + 1j * column)
 
 
-def _usable(survey: Survey, values: Floats, areas: pd.Series) -> tuple[Ints, Ints]:
+def _usable(found: Predictors, values: Floats, areas: pd.Series) -> tuple[Ints, Ints]:
     """The rows to fit on, in an order that is not the file's, and the area of each."""
-    rows = np.flatnonzero(survey.problems.sound)
-    rows = rows[np.lexsort([values[rows], *survey.predictors.to_numpy(float)[rows].T])]
-    places = len(survey.predictors.iloc[rows].drop_duplicates())
+    rows = np.flatnonzero(found.problems.valid)
+    rows = rows[np.lexsort([values[rows], *found.predictors.to_numpy(float)[rows].T])]
+    places = len(found.predictors.iloc[rows].drop_duplicates())
     if places < LEAST_PLACES:
-        reasons = pd.Series(survey.problems.sentences).value_counts()
+        reasons = pd.Series(found.problems.sentences).value_counts()
         left_out = f" {reasons.iloc[0]:,} rows were left out: {reasons.index[0]}" if len(reasons) else ""
         raise InputError(
             f"A model needs measurements at {LEAST_PLACES} places whose predictors differ, and there are {places}. "
@@ -84,22 +84,27 @@ def _scores(truth: Floats, guesses: dict[str, Floats]) -> pd.DataFrame:
 
 
 def fit_points(
-    frame: pd.DataFrame, target: str, surveyor: Surveyor, area: str | None, block_m: float, progress: Progress = silent
+    frame: pd.DataFrame,
+    target: str,
+    finder: PredictorFinder,
+    area: str | None,
+    block_m: float,
+    progress: Progress = silent,
 ) -> Findings:
     """Selection and tuning are repeated within each fold, so the scores owe nothing to the held-out areas."""
     if len(frame) > MAX_POINTS:
         raise LimitError(f"There are more than {MAX_POINTS:,} points. Average the measurements of each place.")
     target = choose_column(frame, target)
-    if target in surveyor.sources.columns:
+    if target in finder.sources.columns:
         raise InputError(f"The target '{target}' is among the predictors. Narrow --columns.")
-    values = surveyor.codes.blank(pd.DataFrame({target: read_variable(frame, target)}))[target].to_numpy()
+    values = finder.codes.blank(pd.DataFrame({target: read_variable(frame, target)}))[target].to_numpy()
     named = clean_text(frame[choose_column(frame, area)]).str.casefold() if area else None
-    survey = surveyor.of_table(frame, with_places=area is None)
-    survey.problems.note(np.isnan(values), f"'{target}' is empty.")
+    found = finder.of_table(frame, with_places=area is None)
+    found.problems.note(np.isnan(values), f"'{target}' is empty.")
     if named is not None:
-        survey.problems.note((named == "").to_numpy(), f"'{area}' is empty.")
-    rows, areas = _usable(survey, values, _blocks(survey.places, block_m) if named is None and survey.places else named)
-    inputs, truth, folds = survey.predictors.to_numpy(float)[rows], values[rows], area_folds(areas)
+        found.problems.note((named == "").to_numpy(), f"'{area}' is empty.")
+    rows, areas = _usable(found, values, _blocks(found.places, block_m) if named is None and found.places else named)
+    inputs, truth, folds = found.predictors.to_numpy(float)[rows], values[rows], area_folds(areas)
 
     models = []
     with ThreadPoolExecutor(available_cores()) as pool:
@@ -112,7 +117,7 @@ def fit_points(
         fold_of[test], mean[test] = fold, truth[rest].mean()
         held_out[test] = model.booster.predict(inputs[test][:, model.chosen])
 
-    scores, names = _scores(truth, {"boosting": held_out, "mean": mean}), survey.predictors.columns
+    scores, names = _scores(truth, {"boosting": held_out, "mean": mean}), found.predictors.columns
     used = pd.DataFrame(inputs[:, final.chosen], columns=names[final.chosen])
     shap = pd.DataFrame(
         np.asarray(final.booster.predict(used.to_numpy(), pred_contrib=True))[:, :-1], columns=used.columns
@@ -127,22 +132,22 @@ def fit_points(
             "mean_abs_shap": shap.abs().mean().reindex(names).round(4).to_numpy(),
         }
     ).sort_values("mean_abs_shap", ascending=False, kind="stable")
-    result = pd.DataFrame({"reason": pd.array(survey.problems.sentences, "str")})
+    result = pd.DataFrame({"reason": pd.array(found.problems.sentences, "str")})
     result = result.assign(fold=pd.Series(fold_of, rows).astype("Int64"), held_out=pd.Series(held_out.round(4), rows))
-    result = result.join(survey.predictors.drop(columns=surveyor.sources.columns).astype(float).round(4))
+    result = result.join(found.predictors.drop(columns=finder.sources.columns).astype(float).round(4))
 
     about = {
         "target": target,
-        "sources": surveyor.sources._asdict(),
+        "sources": finder.sources._asdict(),
         "predictors": list(used.columns),
         "candidates": list(names),
         "fitted_with_gaps": list(used.columns[used.isna().any()]),
-        "layer_classes": surveyor.layer.classes if surveyor.layer else [],
+        "layer_classes": finder.layer.classes if finder.layer else [],
         "settings": final.settings,
         "points": len(rows),
         "areas": int(areas.max()) + 1,
         "scores": scores.set_index("model").to_dict("index"),
-        **surveyor.describe(),
+        **finder.describe(),
     }
     arrays = {
         "trees": np.frombuffer(final.booster.model_to_string().encode(), np.uint8),
@@ -160,7 +165,7 @@ def fit_points(
         f"On held-out areas: MAE {ours.mae:.3g}, RMSE {ours.rmse:.3g}, R² {ours.r2:.2f}. "
         f"The mean has RMSE {baseline.rmse:.3g}.",
     ]
-    notes += surveyor.notes()
+    notes += finder.notes()
     if ours.r2 <= 0 or not final.any_relevant:
         notes.append("These predictors do not explain the target. Do not use this model.")
     draw = partial(_draw, target, truth, held_out, used, shap, notes[1])

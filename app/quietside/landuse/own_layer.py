@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from quietside.arrays import Bools, Floats
-from quietside.errors import InputError, LimitError
 from quietside.landuse.shares import REACH_M
 from quietside.osm.grid import Cell
+from quietside.support.arrays import Bools, Floats
+from quietside.support.errors import InputError, LimitError
 from quietside.tables import find_column, read_table
 from quietside.tables.numbers import clean_text
 from quietside.tables.positions import find_shapes
@@ -34,8 +34,8 @@ class OwnLayer:
         shapes, names = find_shapes(frame, crs, problems), clean_text(cells).str.removesuffix(".0").str.casefold()
         problems.note(shapely.get_dimensions(shapes) != 2, "The geometry must be a polygon.")
         problems.note((names == "").to_numpy(), f"'{cells.name}' is empty.")
-        if not problems.sound.all():
-            row = problems.sound.argmin()
+        if not problems.valid.all():
+            row = problems.valid.argmin()
             raise InputError(f"Row {row + 1} of '{path.name}': {problems.sentences[row]}")
         self.classes: list[str] = sorted(names.unique())
         if len(self.classes) > MAX_CLASSES:

@@ -7,23 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats, Ints, Objects, or_none
-from quietside.errors import InputError
 from quietside.exposure.estimates import Options
-from quietside.exposure.estimator import Estimator
-from quietside.exposure.provenance import describe_maps
+from quietside.exposure.estimator import Estimator, locate
+from quietside.exposure.provenance import describe_maps, model_version
 from quietside.exposure.receivers import Receivers
-from quietside.exposure.version import model_version
+from quietside.geocode.lookup import find_addresses
 from quietside.indicators.catalogue import DWELLING_NAMES
 from quietside.landuse.cover import OSM_CLASSES, osm_cover
 from quietside.landuse.own_layer import ANY_CLASS, OwnLayer
 from quietside.landuse.shares import REACH_M, share_names, shares_around
-from quietside.osm.addresses.lookup import find_addresses
-from quietside.osm.atlas import Atlas, atlas_opener
 from quietside.osm.grid import Cell, by_cell
 from quietside.osm.layers import GROUND, ZONES
-from quietside.progress import Progress
-from quietside.settings import Settings
+from quietside.osm.maps import MapCatalogue, Maps
+from quietside.support.arrays import Floats, Ints, Objects, or_none
+from quietside.support.errors import InputError
+from quietside.support.progress import Progress
+from quietside.support.settings import Settings
 from quietside.tables import find_receivers
 from quietside.tables.missing_codes import MissingCodes
 from quietside.tables.problems import Problems
@@ -38,7 +37,7 @@ _NEAR_THE_EDGE = f"The map ends within {REACH_M} m of this place."
 _OUTSIDE_THE_LAYER = f"Your layer does not reach {REACH_M} m around this place."
 
 
-class Sources(NamedTuple):
+class PredictorSources(NamedTuple):
     """Where the predictors come from. A model keeps this."""
 
     osm: bool
@@ -52,7 +51,7 @@ class Sources(NamedTuple):
         return self.osm or self.layer or self.road_level
 
 
-class Survey(NamedTuple):
+class Predictors(NamedTuple):
     """One entry per row."""
 
     predictors: pd.DataFrame
@@ -60,12 +59,12 @@ class Survey(NamedTuple):
     places: Receivers | None
 
 
-class Surveyor:
+class PredictorFinder:
     """Opens the maps and the layer once."""
 
     def __init__(
         self,
-        sources: Sources,
+        sources: PredictorSources,
         settings: Settings,
         layer: Path | None,
         crs: str | None,
@@ -81,15 +80,15 @@ class Surveyor:
         self.layer = OwnLayer(layer, sources.layer_column, crs) if layer else None
 
     @cached_property
-    def atlas(self) -> Atlas:
-        return atlas_opener(self._settings, self._progress)()
+    def maps(self) -> Maps:
+        return MapCatalogue(self._settings, self._progress).current()
 
     def describe(self) -> dict[str, Any]:
         road_model = {"model_version": model_version("surrogate")} if self.sources.road_level else {}
-        return describe_maps(self.atlas.extracts()) | road_model if self.sources.osm or road_model else {}
+        return describe_maps(self.maps.extracts()) | road_model if self.sources.osm or road_model else {}
 
     def notes(self) -> list[str]:
-        extracts = self.atlas.extracts() if self.sources.osm else []
+        extracts = self.maps.extracts() if self.sources.osm else []
         kinds = [f"{layer.name} dropped for missing parts" for layer in (GROUND, ZONES)]
         dropped = {one.name: sum(one.problems.get(kind, 0) for kind in kinds) for one in extracts}
         return self.codes.notes + [
@@ -103,23 +102,23 @@ class Surveyor:
             raise InputError(f"The model was fitted with the column '{name}', which this table lacks.")
         return read_variable(frame, theirs)
 
-    def of_table(self, frame: pd.DataFrame, *, with_places: bool = False) -> Survey:
+    def of_table(self, frame: pd.DataFrame, *, with_places: bool = False) -> Predictors:
         refuse_shifted_rows(frame)
         own = self.codes.blank(pd.DataFrame({name: self._column(frame, name) for name in self.sources.columns}))
-        survey = Survey(pd.DataFrame(index=range(len(frame))), Problems(len(frame)), None)
+        found = Predictors(pd.DataFrame(index=range(len(frame))), Problems(len(frame)), None)
         if with_places or self.sources.need_places:
-            survey = self.of_places(find_receivers(frame, self._crs))
-        if clashing := own.columns.intersection(survey.predictors.columns).tolist():
+            found = self.of_places(find_receivers(frame, self._crs))
+        if clashing := own.columns.intersection(found.predictors.columns).tolist():
             raise InputError(f"The column '{clashing[0]}' has the name of a predictor from the map. Rename it.")
         if not own.empty:
-            survey.problems.note(own.isna().all(axis="columns").to_numpy(), "The predictors' columns are empty.")
-        return survey._replace(predictors=survey.predictors.join(own))
+            found.problems.note(own.isna().all(axis="columns").to_numpy(), "The predictors' columns are empty.")
+        return found._replace(predictors=found.predictors.join(own))
 
-    def of_places(self, places: Receivers) -> Survey:
-        if addresses := places.addresses():
-            places = places.with_outcomes(find_addresses(addresses, self.atlas, self._settings, self._progress))
+    def of_places(self, places: Receivers) -> Predictors:
         if self.sources.osm or self.sources.road_level:
-            self.atlas.fetch(self.atlas.tiles_for(places.lon, places.lat), self._progress)
+            places = locate(places, self.maps, self._settings, self._progress)
+        elif addresses := places.addresses():
+            places = places.with_outcomes(find_addresses(addresses, self.maps, self._settings, self._progress))
         problems, parts = Problems(len(places)), []
         problems.note_rows(np.arange(len(places)), places.problem)
         if self.sources.osm:
@@ -128,7 +127,7 @@ class Surveyor:
             parts.append(self._shares(places, problems, self.layer).add_prefix(LAYER_PREFIX))
         if self.sources.road_level:
             parts.append(pd.DataFrame({ROAD_LEVEL: self._road_levels_db(places, problems)}))
-        return Survey(pd.concat([pd.DataFrame(index=range(len(places))), *parts], axis="columns"), problems, places)
+        return Predictors(pd.concat([pd.DataFrame(index=range(len(places))), *parts], axis="columns"), problems, places)
 
     def _covers(
         self, cell: Cell, lon: Floats, lat: Floats, layer: OwnLayer | None
@@ -137,7 +136,7 @@ class Surveyor:
         if layer:
             covered = layer.covers(cell, *cell.to_metres(lon, lat))
             return [(layer.cover(cell), np.flatnonzero(covered))], or_none(_OUTSIDE_THE_LAYER, ~covered)
-        sources, edge_m, reasons = self.atlas.choose(cell, lon, lat)
+        sources, edge_m, reasons = self.maps.choose(cell, lon, lat)
         near_edge = sources.astype(bool) & (edge_m < REACH_M)
         sources[near_edge], reasons[near_edge] = None, _NEAR_THE_EDGE
         used = [source for source in dict.fromkeys(sources) if source]
@@ -159,10 +158,10 @@ class Surveyor:
     def _road_levels_db(self, places: Receivers, problems: Problems) -> Floats:
         """At the place or, in a building, at its most exposed façade. The height is the usual one, as in a map."""
         estimator, levels_db = Estimator(self._settings), np.full(len(places), np.nan)
-        rows = np.flatnonzero(problems.sound)
+        rows = np.flatnonzero(problems.valid)
         for at_point in (True, False):
             points = Receivers.at(places.lon[rows], places.lat[rows])
-            estimates = estimator.estimate(points, Options(at_point=at_point), self._progress, self.atlas)
+            estimates = estimator.estimate(points, Options(at_point=at_point), self._progress, self.maps)
             levels_db[rows] = estimates.dwelling[:, 0, DWELLING_NAMES.index("laeq24")]
             indoors = (estimates.status == "invalid_input") & at_point
             problems.note_rows(rows[~indoors], estimates.reason[~indoors])

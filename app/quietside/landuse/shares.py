@@ -8,7 +8,7 @@ import rasterio
 import rasterio.features
 import shapely
 
-from quietside.arrays import Floats
+from quietside.support.arrays import Floats
 
 RADII_M = (50, 300)
 REACH_M = max(RADII_M)

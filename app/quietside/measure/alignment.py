@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage, signal
 
-from quietside.arrays import Floats
-from quietside.errors import InputError
 from quietside.indicators.levels import to_db
 from quietside.measure.seconds import Seconds
+from quietside.support.arrays import Floats
+from quietside.support.errors import InputError
 
 MAX_LAG_S = 3900
 """A little over an hour, since one of the meters may be on summer time."""

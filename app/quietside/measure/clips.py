@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats
-from quietside.errors import InputError, LimitError
 from quietside.indicators.levels import to_db
 from quietside.measure.logs.audio import SUFFIXES, open_audio
 from quietside.measure.logs.filterbank import STEPS_PER_SECOND, Filterbank, first_sample
 from quietside.measure.spectrum import a_weighted, between
-from quietside.progress import Progress, silent
+from quietside.support.arrays import Floats
+from quietside.support.errors import InputError, LimitError
+from quietside.support.progress import Progress, silent
 from quietside.tables import find_column, read_table
 from quietside.tables.numbers import clean_text
 from quietside.tables.variables import refuse_shifted_rows

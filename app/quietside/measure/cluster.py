@@ -12,18 +12,18 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from quietside.errors import InputError, LimitError
-from quietside.findings import MAIN, Findings, Sheet
-from quietside.fitted import Fitted
 from quietside.indicators.catalogue import Indicator
 from quietside.indicators.dwelling import HOURS
 from quietside.measure import environments
 from quietside.measure.columns import MEASURED, REASON, SITE, START
 from quietside.measure.indicators import MAX_EPOCHS, file_label
+from quietside.measure.logs.samples import LogOptions
 from quietside.measure.logs.stamps import StampReader, is_stamped, text_of
-from quietside.measure.logs.stretch import Reading
+from quietside.support.errors import InputError, LimitError
+from quietside.support.fitted import Fitted
 from quietside.tables import read_table
 from quietside.tables.columns import with_unique_names
+from quietside.tables.findings import MAIN, Findings, Sheet
 from quietside.tables.variables import read_variable, refuse_shifted_rows
 
 LEAST_SITES = 6
@@ -43,11 +43,11 @@ _SITE_COLUMNS = (
 )
 
 
-def _starts(cells: pd.Series, reading: Reading) -> pd.Series:
+def _starts(cells: pd.Series, log_options: LogOptions) -> pd.Series:
     """As written, or as a spreadsheet has rewritten them."""
     stamps, reader = (
         text_of([pa.array(cells.astype("str").to_numpy(object, na_value=None), pa.string())], None),
-        StampReader("start", reading),
+        StampReader("start", log_options),
     )
     if not (stamped := is_stamped(stamps)).any():
         return pd.Series(pd.NaT, cells.index, "M8[us]")
@@ -55,20 +55,20 @@ def _starts(cells: pd.Series, reading: Reading) -> pd.Series:
     return pd.Series(reader.finish().clock.view("M8[us]"), cells.index[stamped]).reindex(cells.index)
 
 
-def _read_one(path: Path, reading: Reading) -> pd.DataFrame:
+def _read_one(path: Path, log_options: LogOptions) -> pd.DataFrame:
     table = with_unique_names(read_table(path).rename(columns=str.lower))
     refuse_shifted_rows(table)
     if "laeq" not in table or "coverage" not in table:
         raise InputError(f"'{path.name}' is no table of epochs. Make one with `quietside measure indicators`.")
     names = [name for name in ("coverage", *(one.name for one in MEASURED)) if name in table]
     epochs = pd.DataFrame({name: read_variable(table, name, thousands=False) for name in names})
-    start = _starts(table["start"], reading) if "start" in table else pd.NaT
+    start = _starts(table["start"], log_options) if "start" in table else pd.NaT
     site = table["site"].astype("str").fillna(file_label(path)) if "site" in table else file_label(path)
     return epochs.assign(site=site, start=start)
 
 
-def read_epochs(paths: Sequence[Path], reading: Reading) -> pd.DataFrame:
-    epochs = pd.concat((_read_one(path, reading) for path in paths), ignore_index=True)
+def read_epochs(paths: Sequence[Path], log_options: LogOptions) -> pd.DataFrame:
+    epochs = pd.concat((_read_one(path, log_options) for path in paths), ignore_index=True)
     if len(epochs) > MAX_EPOCHS:
         raise LimitError(f"There are more than {MAX_EPOCHS:,} epochs. Fit on some, and assign the rest with --model.")
     if (twice := epochs.duplicated() & epochs.start.notna()).any():

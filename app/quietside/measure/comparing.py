@@ -5,8 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats
-from quietside.errors import InputError
 from quietside.exposure.conditions import Conditions
 from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
@@ -15,6 +13,8 @@ from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import DWELLING, DWELLING_NAMES, HOURLY, HOURLY_NAMES, Indicator
 from quietside.indicators.dwelling import HOURS
 from quietside.measure.columns import HOUR
+from quietside.support.arrays import Floats
+from quietside.support.errors import InputError
 from quietside.tables import ParsedNumbers
 from quietside.tables.receivers import receivers_at
 
@@ -50,12 +50,15 @@ def microphone_at(lon: float | None, lat: float | None, height_m: float, epoch_s
 
 def model_at(estimator: Estimator, place: Receivers, facade: str, conditions: Conditions) -> Modelled:
     """`facade` is `point` for the place itself, or `most` or `least` for a façade of the building there."""
-    options, atlas = Options(at_point=facade == "point", conditions=conditions, keep_hours=True), estimator.atlas()
-    estimates = estimator.estimate(place, options, atlas=atlas)
+    options, maps = (
+        Options(at_point=facade == "point", conditions=conditions, keep_hours=True),
+        estimator.catalogue.current(),
+    )
+    estimates = estimator.estimate(place, options, maps=maps)
     if estimates.status[0] != "ok":
         raise InputError(f"The model has no answer at the microphone. {estimates.reason[0]}")
     side = options.facades.index(facade)
-    about = provenance(options, atlas) | {"facade": facade, "flags": estimates.flags[0]}
+    about = provenance(options, maps) | {"facade": facade, "flags": estimates.flags[0]}
     return Modelled(estimates.dwelling[0, side, : len(DWELLING)], estimates.hours[0, side], about)
 
 

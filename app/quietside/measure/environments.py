@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats, Ints
-from quietside.errors import InputError
-from quietside.fitted import Fitted
+from quietside.support.arrays import Floats, Ints
+from quietside.support.errors import InputError
+from quietside.support.fitted import Fitted
 
 NONE = 0
 """The cluster of an epoch that is like none. The others count from 1, the largest first."""

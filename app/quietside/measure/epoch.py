@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from quietside.arrays import Floats, Ints
 from quietside.indicators.catalogue import AGE_GROUPS, EMERGENCES_DB, EVENT_THRESHOLDS_DB
 from quietside.indicators.history import centre_of_gravity_hz
 from quietside.indicators.level_statistics import (
@@ -13,13 +12,13 @@ from quietside.indicators.level_statistics import (
     level_indicators,
     limit_energy,
 )
-from quietside.indicators.levels import to_db
+from quietside.indicators.levels import exceeded, to_db
 from quietside.indicators.loudness import loudness_indicators, third_octave_loudness
-from quietside.indicators.percentiles import exceeded
 from quietside.measure import soundscape
 from quietside.measure.columns import RISE_PERCENTS, SPECTRUM, TONAL_BANDS, TONES
-from quietside.measure.logs.stretch import Stretch
+from quietside.measure.logs.samples import EpochSamples
 from quietside.measure.spectrum import AUDIBLE, BANDS_HZ, between, in_octaves
+from quietside.support.arrays import Floats, Ints
 
 LEAST_FOR_PERCENTILES_S = 5
 LEAST_FOR_RATES_S = 60
@@ -37,45 +36,45 @@ def _means(energy: Floats, block: int) -> Floats:
     return energy[: blocks * block].reshape(blocks, block, *energy.shape[1:]).mean(axis=1)
 
 
-def _bridged(stretch: Stretch) -> tuple[Floats, Ints]:
+def _bridged(samples: EpochSamples) -> tuple[Floats, Ints]:
     """The energies with each held through a short gap after it, and where they resume after each longer gap."""
-    steps = np.diff(stretch.offsets_s) / stretch.step_s
-    is_long = (steps - 1) * stretch.step_s > _BRIDGED_S
+    steps = np.diff(samples.offsets_s) / samples.step_s
+    is_long = (steps - 1) * samples.step_s > _BRIDGED_S
     repeats = np.append(np.where((steps > 1.75) & ~is_long, np.rint(steps), 1), 1).astype(int)
-    return np.repeat(stretch.a_energy, repeats), repeats.cumsum()[:-1][is_long]
+    return np.repeat(samples.a_energy, repeats), repeats.cumsum()[:-1][is_long]
 
 
 class Epoch:
     """`values` lacks what the log cannot give, and `reasons` says why."""
 
-    def __init__(self, stretch: Stretch, window_db: float) -> None:
-        self.values: dict[str, float] = {"laeq": float(to_db(stretch.a_energy.mean()))}
+    def __init__(self, samples: EpochSamples, window_db: float) -> None:
+        self.values: dict[str, float] = {"laeq": float(to_db(samples.a_energy.mean()))}
         self.reasons: list[str] = []
-        self.seconds = len(stretch.a_energy) * stretch.step_s
-        self._per_second = round(1 / stretch.step_s)
+        self.seconds = len(samples.a_energy) * samples.step_s
+        self._per_second = round(1 / samples.step_s)
         # The model's histories have eight steps a second, so much finer logs are averaged to eight or ten.
         self._block = next((self._per_second // fine for fine in (8, 10) if self._per_second % fine == 0), 1)
-        self._has_history = stretch.step_s <= 1 and self.seconds >= LEAST_FOR_PERCENTILES_S
+        self._has_history = samples.step_s <= 1 and self.seconds >= LEAST_FOR_PERCENTILES_S
         if self._has_history:
-            self._add_history(stretch, window_db)
+            self._add_history(samples, window_db)
         else:
             self.reasons.append(
                 "Percentiles, events, rises, PSD, loudness and tonality need steps of 1 s or less, for "
                 f"{LEAST_FOR_PERCENTILES_S} s or more."
             )
-        self._add_spectrum(stretch)
-        if stretch.z_energy is not None and not np.isnan(stretch.z_energy).any():
-            self.values["lzeq"] = float(to_db(stretch.z_energy.mean()))
-        self._add_fine_spectra(stretch)
+        self._add_spectrum(samples)
+        if samples.z_energy is not None and not np.isnan(samples.z_energy).any():
+            self.values["lzeq"] = float(to_db(samples.z_energy.mean()))
+        self._add_fine_spectra(samples)
 
     def _put(self, values: dict[str, Floats]) -> None:
         self.values |= {name: float(value[0]) for name, value in values.items()}
 
-    def _add_history(self, stretch: Stretch, window_db: float) -> None:
-        samples, resumes = _bridged(stretch)
-        second_energy = _means(samples, self._per_second)
+    def _add_history(self, samples: EpochSamples, window_db: float) -> None:
+        bridged, resumes = _bridged(samples)
+        second_energy = _means(bridged, self._per_second)
         seconds = len(second_energy)
-        a_energy = _means(samples[: seconds * self._per_second], self._block)[np.newaxis]
+        a_energy = _means(bridged[: seconds * self._per_second], self._block)[np.newaxis]
         values = level_indicators(a_energy, self._block / self._per_second, window_db, seconds)
         del values["laeq"]  # it lacks a last, broken second
         ascending = np.sort(a_energy, axis=1)
@@ -103,12 +102,12 @@ class Epoch:
             self.reasons.append(f"Events, times, rises and intermittency need {LEAST_FOR_RATES_S} s.")
         self._put(values)
 
-    def _add_spectrum(self, stretch: Stretch) -> None:
-        if stretch.band_energy is None:
+    def _add_spectrum(self, samples: EpochSamples) -> None:
+        if samples.band_energy is None:
             self.reasons.append("The spectrum, loudness, sharpness, tonality and articulation index need bands.")
             return
-        band_energy = stretch.band_energy[~np.isnan(stretch.band_energy).all(axis=1)]
-        if len(band_energy) < 0.9 * len(stretch.band_energy):
+        band_energy = samples.band_energy[~np.isnan(samples.band_energy).all(axis=1)]
+        if len(band_energy) < 0.9 * len(samples.band_energy):
             self.reasons.append("Bands are missing in more than a tenth of the rows, so nothing is taken from them.")
             return
         mean = band_energy.mean(axis=0, dtype=float)
@@ -121,7 +120,7 @@ class Epoch:
         else:
             self.values["cog"] = float(centre_of_gravity_hz(in_octaves(mean)))
             self._add_loudness(band_energy)
-        if stretch.from_octaves:
+        if samples.from_octaves:
             self.reasons.append("The spectrum and tonality need third octaves.")
             return
         self.values |= dict(zip((one.name for one in SPECTRUM), to_db(mean[AUDIBLE]).tolist(), strict=True))
@@ -147,13 +146,13 @@ class Epoch:
             self.values |= dict(zip((one.name for one in TONES), shares.tolist(), strict=True))
             self.values["tonality"] = 100 * stands_out.any(axis=1).mean()
 
-    def _add_fine_spectra(self, stretch: Stretch) -> None:
-        if stretch.fine is None:
+    def _add_fine_spectra(self, samples: EpochSamples) -> None:
+        if samples.fine is None:
             self.reasons.append("The bioacoustic index and link density need audio.")
             return
-        self.values["bioacoustic_index"] = soundscape.bioacoustic_index(stretch.fine.mean)
-        if len(stretch.fine.snippets) >= soundscape.LEAST_SNIPPETS:
-            self.values["link_density"] = soundscape.link_density(stretch.fine.snippets)
+        self.values["bioacoustic_index"] = soundscape.bioacoustic_index(samples.fine.mean)
+        if len(samples.fine.snippets) >= soundscape.LEAST_SNIPPETS:
+            self.values["link_density"] = soundscape.link_density(samples.fine.snippets)
         else:
             self.reasons.append(
                 f"Link density needs {soundscape.LEAST_SNIPPETS * soundscape.SNIPPET_S} s of audio that reaches "

@@ -11,18 +11,18 @@ import pandas as pd
 from matplotlib.dates import ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from quietside.errors import InputError, LimitError
 from quietside.exposure.conditions import Conditions
-from quietside.findings import MAIN, Findings, Sheet
 from quietside.indicators.catalogue import HOURLY_NAMES
 from quietside.measure import comparing
 from quietside.measure.columns import EPOCH_COLUMNS, HOUR_COLUMNS, MEASURED, SITE_COLUMNS, SPECTRUM
 from quietside.measure.epoch import Epoch
-from quietside.measure.logs.reading import read_stretches, xl2_broadband_log
-from quietside.measure.logs.stretch import SECOND, Reading, Stretch
+from quietside.measure.logs.reading import read_epoch_samples, xl2_broadband_log
+from quietside.measure.logs.samples import SECOND, EpochSamples, LogOptions
 from quietside.measure.spectrum import AUDIBLE, BANDS_HZ
 from quietside.measure.summary import hours_of, laid_out, sites_of
-from quietside.progress import Progress, silent
+from quietside.support.errors import InputError, LimitError
+from quietside.support.progress import Progress, silent
+from quietside.tables.findings import MAIN, Findings, Sheet
 
 MAX_EPOCHS = 200_000
 
@@ -35,40 +35,40 @@ def file_label(path: Path) -> str:
 
 
 def _stretches(
-    logs: Sequence[Path], reading: Reading, site: str | None, epoch_s: int | None, progress: Progress
-) -> Iterator[Stretch]:
+    logs: Sequence[Path], log_options: LogOptions, site: str | None, epoch_s: int | None, progress: Progress
+) -> Iterator[EpochSamples]:
     twins = set(map(xl2_broadband_log, logs))
     logs = [path for path in dict.fromkeys(logs) if path not in twins]
     labels = list(map(file_label, logs))
     for path, label in zip(logs, labels if len(set(labels)) == len(labels) else map(str, logs), strict=True):
         try:
-            for stretch in read_stretches(path, reading, epoch_s, progress):
-                yield stretch._replace(site=stretch.site or site or label)
+            for samples in read_epoch_samples(path, log_options, epoch_s, progress):
+                yield samples._replace(site=samples.site or site or label)
         except InputError as error:
             raise type(error)(f"{path.name}: {error}" if len(logs) > 1 else str(error)) from None
 
 
-def epochs_of(stretches: Iterator[Stretch], window_db: float, most: int = MAX_EPOCHS) -> pd.DataFrame:
-    """A row for each stretch, unrounded."""
+def epochs_of(epoch_samples: Iterator[EpochSamples], window_db: float, most: int = MAX_EPOCHS) -> pd.DataFrame:
+    """A row for each epoch, unrounded."""
     keys: list[dict[str, Any]] = []
     values = []
-    for stretch in stretches:
+    for samples in epoch_samples:
         if len(keys) == most:
             raise LimitError(f"There are more than {most:,} epochs. Pass fewer sites or a shorter time.")
-        epoch = Epoch(stretch, window_db)
+        epoch = Epoch(samples, window_db)
         values.append(np.array([epoch.values.get(name, np.nan) for name in _NAMES]))
-        start_s = stretch.running_start / SECOND
+        start_s = samples.running_start / SECOND
         keys.append(
             {
-                "site": stretch.site,
-                "start": stretch.local_start,
+                "site": samples.site,
+                "start": samples.local_start,
                 "elapsed_s": start_s,
                 "seconds": epoch.seconds,
-                "coverage": min(1.0, epoch.seconds / stretch.length_s),
-                "step_s": stretch.step_s,
+                "coverage": min(1.0, epoch.seconds / samples.length_s),
+                "step_s": samples.step_s,
                 "reason": " ".join(epoch.reasons) or None,
-                "from_s": start_s + stretch.offsets_s[0],
-                "until_s": start_s + stretch.offsets_s[-1],
+                "from_s": start_s + samples.offsets_s[0],
+                "until_s": start_s + samples.offsets_s[-1],
             }
         )
     if not keys:
@@ -85,7 +85,7 @@ def epochs_of(stretches: Iterator[Stretch], window_db: float, most: int = MAX_EP
 
 def measure_logs(
     logs: Sequence[Path],
-    reading: Reading,
+    log_options: LogOptions,
     conditions: Conditions,
     *,
     site: str | None = None,
@@ -95,7 +95,7 @@ def measure_logs(
     progress: Progress = silent,
 ) -> Findings:
     """`site` joins the files into one site. Epochs of `epoch_s` do not follow the clock, and give no hours."""
-    epochs = epochs_of(_stretches(logs, reading, site, epoch_s, progress), conditions.window_db, most_epochs)
+    epochs = epochs_of(_stretches(logs, log_options, site, epoch_s, progress), conditions.window_db, most_epochs)
     sheets, hours = {MAIN: Sheet(laid_out(epochs, EPOCH_COLUMNS), EPOCH_COLUMNS)}, None
     if not epoch_s:
         hours = hours_of(epochs)
@@ -104,7 +104,7 @@ def measure_logs(
         sheets["sites"] = Sheet(laid_out(sites, SITE_COLUMNS), SITE_COLUMNS)
         if modelled:
             sheets["compared"] = Sheet(comparing.compare(hours, sites, modelled), comparing.COLUMNS)
-    settings = {name: value for name, value in vars(reading).items() if name not in ("notes", "scratch_dir")}
+    settings = {name: value for name, value in vars(log_options).items() if name not in ("notes", "scratch_dir")}
     settings |= {"window_db": conditions.window_db, "periods": list(astuple(conditions.periods)), "epoch_s": epoch_s}
     about = {"settings": settings} | ({"model": modelled.about} if modelled else {})
     steps = ", ".join(f"{step_s:g}" for step_s in sorted(epochs.step_s.unique()))
@@ -112,7 +112,7 @@ def measure_logs(
         f"Read {epochs.seconds.sum():,.0f} s in steps of {steps} s. "
         f"Epochs: {len(epochs):,}. Sites: {epochs.site.nunique():,}."
     )
-    return Findings(sheets, partial(_draw, epochs, hours, modelled), about, [read, *reading.notes])
+    return Findings(sheets, partial(_draw, epochs, hours, modelled), about, [read, *log_options.notes])
 
 
 def _draw(

@@ -6,9 +6,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from quietside.arrays import Bools, Floats
-from quietside.errors import InputError
-from quietside.findings import MAIN, Findings, Sheet
 from quietside.indicators.catalogue import Indicator
 from quietside.indicators.level_statistics import QUARTER_HOUR_S
 from quietside.indicators.levels import to_db, to_energy
@@ -18,6 +15,9 @@ from quietside.measure.seconds import Seconds
 from quietside.measure.spectrum import AUDIBLE, BANDS_HZ, GAINS, IS_OCTAVE, between
 from quietside.measure.summary import laid_out
 from quietside.measure.transmission import Events, attenuation_db, find_events
+from quietside.support.arrays import Bools, Floats
+from quietside.support.errors import InputError
+from quietside.tables.findings import MAIN, Findings, Sheet
 from quietside.tables.problems import first_problems
 
 WIDEST_MARGIN_DB = 1.0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from quietside.arrays import Floats, Ints
+from quietside.support.arrays import Floats, Ints
 
 _ENOUGH_TO_STOP_EARLY = 2000
 

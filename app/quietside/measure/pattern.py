@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from quietside.errors import InputError
-from quietside.findings import MAIN, Findings, Sheet
-from quietside.fitted import Fitted
 from quietside.indicators.catalogue import DWELLING, Indicator
 from quietside.indicators.dwelling import HOURS, Periods
 from quietside.indicators.levels import to_db, to_energy
 from quietside.measure.columns import REASON, SITE
 from quietside.measure.pattern_network import ACCURACY_COLUMNS, SPLITS, held_out_accuracy, hour_chances, train_network
 from quietside.measure.site_hours import LEAST_HOURS_A_DAY, SiteHours
-from quietside.progress import Progress, silent
+from quietside.support.errors import InputError
+from quietside.support.fitted import Fitted
+from quietside.support.progress import Progress, silent
+from quietside.tables.findings import MAIN, Findings, Sheet
 
 LEAST_DAYS = 14
 LEAST_SITES_A_PATTERN = 3

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Bools, Floats, Ints
 from quietside.indicators.catalogue import Indicator
 from quietside.indicators.dwelling import HOURS
 from quietside.indicators.levels import to_db
 from quietside.measure.network import class_chances, fit_network
 from quietside.measure.site_hours import LEAST_HOURS_A_DAY, SiteHours
-from quietside.progress import Progress
+from quietside.support.arrays import Bools, Floats, Ints
+from quietside.support.progress import Progress
 
 _FOLDS = 5
 _LAYERS = (64, 32, 16)
@@ -42,8 +42,8 @@ def _inputs(hours: SiteHours, rows: Ints) -> Floats:
 
 
 def hour_chances(network: dict[str, Any], hours: SiteHours, rows: Ints, patterns: int) -> Floats:
-    pieces = np.array_split(rows, len(rows) // _MOST_EXAMPLES + 1)
-    return np.concatenate([class_chances(network, _inputs(hours, piece), patterns) for piece in pieces])
+    chunks = np.array_split(rows, len(rows) // _MOST_EXAMPLES + 1)
+    return np.concatenate([class_chances(network, _inputs(hours, chunk), patterns) for chunk in chunks])
 
 
 def train_network(hours: SiteHours, truth: Ints, among: Bools) -> dict[str, Any]:

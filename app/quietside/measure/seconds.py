@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.arrays import Floats, Ints
-from quietside.errors import InputError, LimitError
 from quietside.indicators.level_statistics import QUARTER_HOUR_S
-from quietside.measure.logs.reading import read_stretches
-from quietside.measure.logs.stretch import SECOND, Reading, Stretch
+from quietside.measure.logs.reading import read_epoch_samples
+from quietside.measure.logs.samples import SECOND, EpochSamples, LogOptions
 from quietside.measure.spectrum import AUDIBLE
-from quietside.progress import Progress, silent
+from quietside.support.arrays import Floats, Ints
+from quietside.support.errors import InputError, LimitError
+from quietside.support.progress import Progress, silent
 
 MAX_DAYS = 16
 
@@ -28,30 +28,30 @@ class Seconds(NamedTuple):
     from_octaves: bool
 
 
-def _by_second(stretch: Stretch) -> Floats:
+def _by_second(samples: EpochSamples) -> Floats:
     bands = (
-        np.full((len(stretch.a_energy), len(AUDIBLE)), np.nan) if stretch.band_energy is None else stretch.band_energy
+        np.full((len(samples.a_energy), len(AUDIBLE)), np.nan) if samples.band_energy is None else samples.band_energy
     )
-    second: Ints = np.clip(stretch.offsets_s + stretch.step_s / 4, 0, QUARTER_HOUR_S - 1).astype(int)
+    second: Ints = np.clip(samples.offsets_s + samples.step_s / 4, 0, QUARTER_HOUR_S - 1).astype(int)
     firsts = np.flatnonzero(np.diff(second, prepend=-1))
-    totals = np.add.reduceat(np.column_stack([stretch.a_energy, bands[:, AUDIBLE]]), firsts)
+    totals = np.add.reduceat(np.column_stack([samples.a_energy, bands[:, AUDIBLE]]), firsts)
     energy = np.full((QUARTER_HOUR_S, totals.shape[1]), np.nan, np.float32)
     energy[second[firsts]] = totals / np.diff(firsts, append=len(second))[:, np.newaxis]
     return energy
 
 
-def read_seconds(path: Path, reading: Reading, progress: Progress = silent) -> Seconds:
+def read_seconds(path: Path, log_options: LogOptions, progress: Progress = silent) -> Seconds:
     quarters: dict[int, tuple[int | None, Floats]] = {}
     first = None
     try:
-        for stretch in read_stretches(path, reading, progress=progress):
-            first = first or stretch
-            if stretch.step_s > 1 or stretch.site != first.site:
+        for samples in read_epoch_samples(path, log_options, progress=progress):
+            first = first or samples
+            if samples.step_s > 1 or samples.site != first.site:
                 raise InputError("The log must be of one microphone, in steps of 1 s or less.")
-            quarter = (stretch.running_start - first.running_start) // (QUARTER_HOUR_S * SECOND)
+            quarter = (samples.running_start - first.running_start) // (QUARTER_HOUR_S * SECOND)
             if quarter * QUARTER_HOUR_S >= MAX_DAYS * 86_400:
                 raise LimitError(f"The log spans more than {MAX_DAYS} days. Pass a shorter part.")
-            quarters[quarter] = stretch.local_start, _by_second(stretch)
+            quarters[quarter] = samples.local_start, _by_second(samples)
         if first is None:
             raise InputError("The log holds no level that can be used.")
     except InputError as error:

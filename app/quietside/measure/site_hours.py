@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats
-from quietside.errors import InputError
 from quietside.measure.indicators import file_label
-from quietside.measure.logs.stretch import HOUR, SECOND, Reading
+from quietside.measure.logs.samples import HOUR, SECOND, LogOptions
 from quietside.measure.logs.table import TableLog, open_table
 from quietside.measure.logs.timeline import Timeline
-from quietside.progress import Progress, silent
+from quietside.support.arrays import Floats
+from quietside.support.errors import InputError
+from quietside.support.progress import Progress, silent
 
 LEAST_HOURS_A_DAY = 20
 """Of a day that counts as whole."""
@@ -40,8 +40,8 @@ def _slots_of(step: int) -> int:
 
 
 def _hours(log: TableLog, timeline: Timeline, slots: int, *, on_the_clock: bool) -> tuple[pd.Series, Floats]:
-    pieces = np.array_split(timeline.rows, len(timeline.rows) // _ROWS_AT_ONCE + 1)
-    a_energy = pd.Series(np.concatenate([log.energies(rows).a_energy for rows in pieces]))
+    chunks = np.array_split(timeline.rows, len(timeline.rows) // _ROWS_AT_ONCE + 1)
+    a_energy = pd.Series(np.concatenate([log.energies(rows).a_energy for rows in chunks]))
     running = timeline.running
     if not on_the_clock:  # a short visit is moved back to a whole hour
         visits = pd.Series(running).groupby(np.cumsum(np.diff(running, prepend=running[0]) > HOUR + timeline.step))
@@ -56,10 +56,10 @@ def _hours(log: TableLog, timeline: Timeline, slots: int, *, on_the_clock: bool)
 
 
 def read_site_hours(
-    path: Path, reading: Reading, year: int | None = None, slots: int | None = None, progress: Progress = silent
+    path: Path, log_options: LogOptions, year: int | None = None, slots: int | None = None, progress: Progress = silent
 ) -> SiteHours:
     """`slots` are those of a fitted model. A measurement of up to three hours is then cut from its own start."""
-    with open_table(path, reading, progress) as log:
+    with open_table(path, log_options, progress) as log:
         timelines = {site or file_label(path): timeline for site, timeline in log.timelines()}
         if not all(timeline.has_clock for timeline in timelines.values()):
             raise InputError("Patterns need the date and time of each level.")

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from quietside.arrays import Floats, Ints
-from quietside.errors import InputError
-from quietside.findings import MAIN, Findings, Sheet
-from quietside.fitted import Fitted
 from quietside.indicators.catalogue import Indicator
 from quietside.measure.clips import BANDS, SHARES, Clips
 from quietside.measure.network import class_chances, fit_network
 from quietside.measure.spectrum import BANDS_HZ
+from quietside.support.arrays import Floats, Ints
+from quietside.support.errors import InputError
+from quietside.support.fitted import Fitted
 from quietside.tables import join_result
+from quietside.tables.findings import MAIN, Findings, Sheet
 
 LEAST_CLIPS = 30
 

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import signal
 
-from quietside.arrays import Floats
 from quietside.indicators.levels import to_db
 from quietside.measure.spectrum import between
+from quietside.support.arrays import Floats
 
 SNIPPET_S = 10
 LEAST_SNIPPETS = 12

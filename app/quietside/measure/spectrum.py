@@ -4,9 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from quietside.arrays import Bools, Floats
-from quietside.indicators.bands import OCTAVES_HZ, THIRDS_HZ
-from quietside.indicators.levels import to_energy
+from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, to_energy
+from quietside.support.arrays import Bools, Floats
 
 Weighting = Literal["A", "C", "Z"]
 

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats
 from quietside.exposure.columns import decimals
 from quietside.indicators.catalogue import DWELLING_NAMES, HOURLY_NAMES, Indicator
 from quietside.indicators.dwelling import HOURS, Periods, dwelling_indicators
 from quietside.indicators.levels import to_db, to_energy
 from quietside.measure.columns import HOUR_COLUMNS, SITE_COLUMNS, SOUNDSCAPE
+from quietside.support.arrays import Floats
 from quietside.tables.problems import first_problems
 
 LEAST_FOR_AN_HOUR_S = 600

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, signal
 
-from quietside.arrays import Floats, Ints
 from quietside.indicators.levels import to_db, to_energy
+from quietside.support.arrays import Floats, Ints
 
 LEAST_EVENTS = 8
 

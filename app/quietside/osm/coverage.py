@@ -14,8 +14,8 @@ import shapely
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from quietside.arrays import Bools, Floats, Ints
 from quietside.osm.grid import METRES_PER_DEGREE
+from quietside.support.arrays import Bools, Floats, Ints
 
 _PIXEL_M = 25.0
 _MAX_PIXELS_ACROSS = 4000

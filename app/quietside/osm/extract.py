@@ -4,26 +4,24 @@ import json
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
-from functools import cached_property, lru_cache, partial
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 import osmium
 import shapely
 
-from quietside.arrays import Bools, Floats, Objects
-from quietside.errors import ExtractError, OutputError
 from quietside.osm import store
-from quietside.osm.addresses.indexing import AddressIndexer
 from quietside.osm.coverage import derive_coverage
-from quietside.osm.grid import Box, Cell
+from quietside.osm.grid import Box, Cell, cell_ids_in_box
 from quietside.osm.layers import BUILDINGS, LAYERS, ROADS, Feature, Layer
 from quietside.osm.reader import Reader
 from quietside.osm.source import MapSource
-from quietside.progress import Progress
-from quietside.storage import drafted
+from quietside.support.arrays import Bools, Floats
+from quietside.support.errors import ExtractError, OutputError
+from quietside.support.files import atomic_write
+from quietside.support.progress import Progress
 
 _STORE = "cells.sqlite"
 _SUMMARY = "summary.json"
@@ -48,14 +46,18 @@ class Extract(MapSource):
         self._coverage_lock = threading.Lock()  # GEOS builds a prepared shape's index on first use
         self._edges = lru_cache(16)(self._edges_on_plane)
 
-    def stored(self, layer: Layer, cells: Sequence[int]) -> list[store.StoredFeature]:
-        return store.read_cells(self.folder / _STORE, layer, cells)
+    def stored(self, layer: Layer, box: Box) -> list[store.StoredFeature]:
+        return store.read_box(self.folder / _STORE, layer, box)
+
+    def all_of(self, layer: Layer) -> Iterator[store.StoredFeature]:
+        return store.read_layer(self.folder / _STORE, layer)
 
     def cells_with(self, layer: Layer) -> list[Cell]:
-        return [Cell(cell_id) for cell_id in store.occupied_cells(self.folder / _STORE, layer)]
+        boxes = store.area_boxes(self.folder / _STORE, layer)
+        return [Cell(cell_id) for cell_id in sorted({one for box in boxes for one in cell_ids_in_box(*box)})]
 
-    def known_ids(self, osm_ids: set[str]) -> set[str]:
-        return store.known_ids(self.folder / _STORE, osm_ids) if osm_ids else set()
+    def known_roads(self, osm_ids: set[str]) -> set[str]:
+        return store.known_ids(self.folder / _STORE, ROADS, osm_ids) if osm_ids else set()
 
     def contains(self, lon: Floats, lat: Floats) -> Bools:
         with self._coverage_lock:
@@ -103,13 +105,11 @@ def import_map(path: Path, folder: Path, name: str, progress: Progress, *, is_ti
                 progress(task, done, None)
             yield feature
 
-    with drafted(folder) as draft:
+    with atomic_write(folder) as draft:
         draft.mkdir()
         try:
-            with closing(AddressIndexer(draft, draft.parent)) as addresses:
-                reader = Reader(path, draft.parent, addresses)
-                store.write_store(draft / _STORE, counted(reader.features()))
-                addressed = addresses.finish(partial(_buildings_of, draft / _STORE))
+            reader = Reader(path, draft.parent)
+            store.write_store(draft / _STORE, counted(reader.features()))
         except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
             raise ExtractError(
                 f"{name} is not a whole .osm.pbf, .osm, .osm.gz or .osm.bz2 file ({error}). Download it again."
@@ -123,17 +123,9 @@ def import_map(path: Path, folder: Path, name: str, progress: Progress, *, is_ti
             )
         summary = {
             "osm_date": reader.date,
-            "counts": {**counts, "addressed_buildings": addressed},
+            "counts": counts,
             "problems": dict(sorted(reader.problems.items())),
             "coverage": (shapely.Polygon() if is_tile else derive_coverage(reader.evidence)).wkt,
         }
         (draft / _SUMMARY).write_text(json.dumps(summary), encoding="utf-8")
     progress(task, counts.total(), counts.total())
-
-
-def _buildings_of(path: Path, cell: int) -> tuple[list[str], Objects]:
-    """All but sheds and garages."""
-    rows = store.read_cells(path, BUILDINGS, [cell])
-    uses = {tags: BUILDINGS.read(json.loads(tags)).use for tags in {row[1] for row in rows}}
-    rows = [row for row in rows if uses[row[1]] != "outbuilding"]
-    return [row[0] for row in rows], shapely.from_wkb(np.array([row[2] for row in rows], object))

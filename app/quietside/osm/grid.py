@@ -10,7 +10,7 @@ import numpy as np
 import pyproj
 import shapely
 
-from quietside.arrays import Floats, Ints
+from quietside.support.arrays import Floats, Ints
 
 Box = tuple[float, float, float, float]
 """West, south, east and north."""
@@ -91,10 +91,6 @@ class Cell:
         poleward = min(89.999, max(abs(south), abs(north)) + halo_lat)
         halo_lon = halo_lat / math.cos(math.radians(poleward))
         return west - halo_lon, south - halo_lat, east + halo_lon, north + halo_lat
-
-    def ids_within(self, halo_m: float) -> list[int]:
-        """This cell and all that reach into its halo."""
-        return cell_ids_in_box(*self.bounds_with(halo_m))
 
 
 @lru_cache(256)

@@ -13,9 +13,9 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from quietside.arrays import Floats
-from quietside.bundled import MODELS_DIR
 from quietside.osm.tags import BuildingUse
+from quietside.support.arrays import Floats
+from quietside.support.installation import MODELS_DIR
 
 MODEL_PATH = MODELS_DIR / "heights.json"
 

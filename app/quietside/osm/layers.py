@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import shapely
 
-from quietside.arrays import Ints
 from quietside.osm import tags
+from quietside.support.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -17,19 +17,25 @@ class Layer:
     name: str
     read: Callable[[tags.Tags], Any]
     columns: tuple[str, ...]
-    shape: Literal["point", "line", "area", "shore"]
+    shape: Literal["point", "line", "area", "other"]
 
 
 BUILDINGS = Layer("buildings", tags.read_building, tags.Building._fields, "area")
 ROADS = Layer("roads", tags.read_road, tags.Road._fields, "line")
 WALLS = Layer("walls", tags.read_wall, tags.Wall._fields, "line")
 GROUND = Layer("ground", tags.read_ground, tags.Ground._fields, "area")
-SHORES = Layer("shores", tags.read_shore, tags.Shore._fields, "shore")
+SHORES = Layer("shores", tags.read_shore, tags.Shore._fields, "other")
 ZONES = Layer("zones", tags.read_zone, tags.Zone._fields, "area")
 OTHER_SOURCES = Layer("other_sources", tags.read_other_source, tags.OtherSource._fields, "line")
 SIGNALS = Layer("signals", tags.read_signal, tags.Signal._fields, "point")
 
 LAYERS = (BUILDINGS, ROADS, WALLS, GROUND, SHORES, ZONES, OTHER_SOURCES, SIGNALS)
+
+# What addresses are matched against. Their tags are kept as they are.
+ADDRESSES, INTERPOLATIONS, NAMED_STREETS, STREET_MEMBERS, PLACES = (
+    Layer(name, dict, (), "other")
+    for name in ("addresses", "interpolations", "named_streets", "street_members", "places")
+)
 
 
 class Feature(NamedTuple):
@@ -39,6 +45,6 @@ class Feature(NamedTuple):
     osm_id: str
     """Such as `way/42`."""
     tags: dict[str, str]
-    geometry: shapely.Geometry
+    geometry: shapely.Geometry | None
     nodes: Ints | None = None
-    """The id of each vertex of a road, or of a point."""
+    """The id of each vertex of a road or an interpolation line, or of a point."""

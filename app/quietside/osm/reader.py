@@ -17,17 +17,33 @@ import numpy as np
 import osmium
 import shapely
 
-from quietside.arrays import Floats, Ints
-from quietside.osm.addresses.indexing import AddressIndexer
 from quietside.osm.coverage import Evidence
-from quietside.osm.layers import BUILDINGS, GROUND, LAYERS, ROADS, SHORES, SIGNALS, Feature, Layer
+from quietside.osm.grid import METRES_PER_DEGREE
+from quietside.osm.layers import (
+    ADDRESSES,
+    BUILDINGS,
+    GROUND,
+    INTERPOLATIONS,
+    LAYERS,
+    NAMED_STREETS,
+    PLACES,
+    ROADS,
+    SHORES,
+    SIGNALS,
+    STREET_MEMBERS,
+    Feature,
+    Layer,
+)
 from quietside.osm.tags import KEYS, is_water
+from quietside.support.arrays import Floats, Ints
 
 _LOCATIONS_IN_MEMORY_BYTES = 200_000_000
 _SELECTING_KEYS = (
     *("building", "highway", "barrier", "wall", "railway", "aeroway"),
     *("landuse", "natural", "leisure", "waterway", "amenity", "place", "addr:housenumber", "addr:interpolation"),
 )
+_NAMING_KEYS = ("addr:", "name", "alt_name", "official_name", "short_name", "int_name", "place", "ISO3166")
+_LARGEST_ADDRESSED_SITE_M2 = 5000.0
 _KINDS = {"n": "node", "w": "way", "r": "relation"}
 _REGION_LEVELS = ("2", "3", "4", "5", "6")
 _NO_DATE = datetime(2004, 1, 1, tzinfo=UTC)
@@ -35,6 +51,10 @@ _NO_DATE = datetime(2004, 1, 1, tzinfo=UTC)
 
 def _kept(tags: dict[str, str]) -> dict[str, str]:
     return {key: value for key, value in tags.items() if key in KEYS}
+
+
+def _naming(tags: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in tags.items() if key.startswith(_NAMING_KEYS)}
 
 
 def _all_tags(osm_object: Any) -> dict[str, str]:
@@ -54,12 +74,11 @@ def _complete_runs(points: Floats) -> list[Ints]:
 
 
 class Reader:
-    """One pass through `features` also fills `problems`, `evidence`, `date` and the address index."""
+    """One pass through `features` also fills `problems`, `evidence` and `date`."""
 
-    def __init__(self, path: Path, scratch_dir: Path, addresses: AddressIndexer) -> None:
+    def __init__(self, path: Path, scratch_dir: Path) -> None:
         self._path = str(path)
         self._scratch_dir = scratch_dir
-        self._addresses = addresses
         in_memory = path.stat().st_size < _LOCATIONS_IN_MEMORY_BYTES
         self._index = osmium.index.create_map("flex_mem" if in_memory else f"sparse_file_array,{scratch_dir / 'nodes'}")
         self._locations = osmium.NodeLocationsForWays(self._index)
@@ -97,11 +116,11 @@ class Reader:
             tags, osm_id, lon, lat = _all_tags(node), f"node/{node.id}", node.lon, node.lat
             if "addr:housenumber" in tags:
                 self.evidence.add_site(lon, lat)
-                self._addresses.add_address(osm_id, tags, shapely.Point(lon, lat))
+                yield Feature(ADDRESSES, osm_id, _naming(tags), shapely.Point(lon, lat))
             elif SIGNALS.read(tags) is not None:
                 yield Feature(SIGNALS, osm_id, _kept(tags), shapely.Point(lon, lat), np.array([node.id]))
             elif "place" in tags:
-                self._addresses.add_place(tags, lon, lat)
+                yield Feature(PLACES, osm_id, _naming(tags), shapely.Point(lon, lat))
 
     @cached_property
     def _editor_nodes(self) -> dict[int, tuple[float, float]]:
@@ -128,8 +147,14 @@ class Reader:
         for way in self._objects(osmium.osm.WAY, osmium.filter.KeyFilter(*_SELECTING_KEYS), self._locations):
             tags, osm_id, points = _all_tags(way), f"way/{way.id}", self._points(way)
             self._newest_edit = max(self._newest_edit, way.timestamp)
-            if "addr:interpolation" in tags and "building" not in tags and not np.isnan(points).any():
-                self._addresses.add_interpolation(tags, [node.ref for node in way.nodes], points)
+            if (
+                "addr:interpolation" in tags
+                and "building" not in tags
+                and len(points) > 1
+                and not np.isnan(points).any()
+            ):
+                vertices = np.array([node.ref for node in way.nodes])
+                yield Feature(INTERPOLATIONS, osm_id, _naming(tags), shapely.linestrings(points), vertices)
             if (layers := _layers_of(tags, "area")) or "addr:housenumber" in tags:
                 yield from self._areas(layers, osm_id, tags, [points])
             layers = _layers_of(tags, "line")
@@ -146,7 +171,7 @@ class Reader:
                 elif "highway" in tags:
                     self.evidence.add_highway(points[run])
                     if "name" in tags:
-                        self._addresses.add_street(tags, points[run])
+                        yield Feature(NAMED_STREETS, osm_id, _naming(tags), shapely.linestrings(points[run]))
                 for layer in layers:
                     nodes = np.array([node.ref for node in way.nodes])[run] if layer is ROADS else None
                     yield Feature(layer, osm_id, _kept(tags), shapely.linestrings(points[run]), nodes)
@@ -166,9 +191,9 @@ class Reader:
         for relation, tags in self._relations("associatedStreet", "boundary"):
             if tags["type"] == "associatedStreet" and "name" in tags:
                 houses = (f"{_KINDS[one.type]}/{one.ref}" for one in relation.members if one.role != "street")
-                self._addresses.add_houses_of_street(tags["name"], houses)
+                yield from (Feature(STREET_MEMBERS, house, {"name": tags["name"]}, None) for house in houses)
             elif tags.get("admin_level") in _REGION_LEVELS:
-                self._addresses.add_region(tags)
+                yield Feature(PLACES, f"relation/{relation.id}", _naming(tags) | {"place": "region"}, None)
         wanted = {way_id for *_, members in self._multipolygons() for way_id in members}
         if not wanted:
             return
@@ -195,8 +220,10 @@ class Reader:
                 for run in _complete_runs(points):
                     yield Feature(SHORES, osm_id, _kept(tags), shapely.linestrings(points[run]))
             return
-        if "addr:housenumber" in tags:
-            self._addresses.add_address(osm_id, tags, area)
+        if "addr:housenumber" in tags and (
+            "building" in tags or area.area * METRES_PER_DEGREE**2 <= _LARGEST_ADDRESSED_SITE_M2
+        ):
+            yield Feature(ADDRESSES, osm_id, _naming(tags), area.point_on_surface())
         if BUILDINGS in layers:
             self.evidence.add_site(*lines[0][0])
         elif is_water(tags):

@@ -2,18 +2,19 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import shapely
 
-from quietside.arrays import Bools, Floats
-from quietside.osm.grid import Cell
+from quietside.osm.grid import Box, Cell
 from quietside.osm.layers import Layer
 from quietside.osm.store import StoredFeature
+from quietside.support.arrays import Bools, Floats
 
 CREDIT = "© OpenStreetMap contributors, ODbL (https://www.openstreetmap.org/copyright)"
+
+_SKEW_M = 200.0  # a box on the plane is turned a little against one in degrees
 
 
 class MapSource(ABC):
@@ -24,8 +25,8 @@ class MapSource(ABC):
     osm_date: str | None
 
     @abstractmethod
-    def stored(self, layer: Layer, cells: Sequence[int]) -> list[StoredFeature]:
-        """The features of a layer that touch any of the cells, each once."""
+    def stored(self, layer: Layer, box: Box) -> list[StoredFeature]:
+        """At least the features of a layer that touch a box of degrees, each once."""
 
     @abstractmethod
     def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
@@ -39,7 +40,7 @@ class MapSource(ABC):
 
         The columns are `osm_id`, `geometry`, `nodes` (ids of a road's vertices or of a point) and the layer's own.
         """
-        rows = sorted(self.stored(layer, cell.ids_within(halo_m)), key=lambda row: (row[0], row[2]))
+        rows = sorted(self.stored(layer, cell.bounds_with(halo_m + _SKEW_M)), key=lambda row: (row[0], row[2]))
         geometry = cell.project(shapely.from_wkb(np.array([row[2] for row in rows], object)))
         least_x, least_y, greatest_x, greatest_y = cell.box_m(halo_m)
         west, south, east, north = shapely.bounds(geometry).T

@@ -1,89 +1,132 @@
-"""The on-disk cell cache: one SQLite file of features, indexed by grid cell."""
+"""The features of one map on disk, in one SQLite file.
+
+Features are stored by area: those of one layer that start in one small square. An R-tree holds the box around each
+area. Its pages lie in the same file, which is only read once it is written, so any thread or process may open it.
+"""
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
+from rtree import index
 
-from quietside.osm.grid import cell_ids, cell_ids_in_box
+from quietside.osm.grid import Box
 from quietside.osm.layers import Feature, Layer
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _BATCH = 20_000
+_SQUARE_DEGREES = 0.01
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
-CREATE TABLE features (id INTEGER PRIMARY KEY, osm_id TEXT, tags TEXT, wkb BLOB, nodes BLOB);
-CREATE TABLE cells (layer TEXT, cell INTEGER, feature INTEGER, PRIMARY KEY (layer, cell, feature)) WITHOUT ROWID;
+CREATE TABLE features (id INTEGER PRIMARY KEY, layer TEXT, area INTEGER, osm_id TEXT, tags TEXT, wkb BLOB, nodes BLOB);
+CREATE TABLE pages (layer TEXT, page INTEGER, data BLOB, PRIMARY KEY (layer, page));
+CREATE TABLE boxes (layer TEXT, area INTEGER, west, south, east, north);
 """
+_AREAS = "SELECT area, min(west), min(south), max(east), max(north) FROM boxes WHERE layer = ? GROUP BY area"
+_FEATURES = "SELECT osm_id, tags, wkb, nodes FROM features WHERE layer = ?"
 
 StoredFeature = tuple[str, str, bytes, bytes | None]
 """OSM id, tags as JSON, geometry as WKB, and node ids as little-endian 64-bit integers."""
 
 
-def _placements(batch: Sequence[Feature], first_id: int) -> Iterable[tuple[str, int, int]]:
-    west, south, east, north = bounds = shapely.bounds([feature.geometry for feature in batch]).T
-    corner_cells = cell_ids(west, south)
-    in_one_cell = corner_cells == cell_ids(east, north)
-    for index, feature in enumerate(batch):
-        if in_one_cell[index]:
-            cells = [int(corner_cells[index])]
-        elif east[index] - west[index] > 180:  # across the antimeridian
-            cells = np.unique(cell_ids(*shapely.get_coordinates(feature.geometry).T)).tolist()
-        else:
-            cells = cell_ids_in_box(*bounds[:, index])
-        yield from ((feature.layer.name, cell, first_id + index) for cell in cells)
+class _Pages(index.CustomStorage):
+    """One layer's R-tree. It rewrites its header whenever it is closed, so what it writes is only kept in memory."""
+
+    hasData = property(lambda self: self._database is not None)  # noqa: N815
+
+    def __init__(self, database: sqlite3.Connection | None = None, layer: str = "") -> None:
+        self._database, self._layer = database, layer
+        self.written: dict[int, bytes] = {}
+        self._count = 0
+
+    def loadByteArray(self, page: int, _: Any) -> bytes:  # noqa: N802
+        if self._database is None:
+            return self.written[page]
+        sql = "SELECT data FROM pages WHERE layer = ? AND page = ?"
+        return self._database.execute(sql, (self._layer, page)).fetchone()[0]
+
+    def storeByteArray(self, page: int, data: bytes, _: Any) -> int:  # noqa: N802
+        if page == self.NewPage:
+            page, self._count = self._count, self._count + 1
+        self.written[page] = data
+        return page
+
+    def deleteByteArray(self, page: int, _: Any) -> None:  # noqa: N802
+        del self.written[page]
+
+    def create(self, *_: Any) -> None:
+        """There is nothing to open, flush or close."""
+
+    destroy = flush = clear = create
+
+
+def _add(database: sqlite3.Connection, batch: list[Feature]) -> None:
+    shapes, layers = [feature.geometry for feature in batch], [feature.layer.name for feature in batch]
+    boxes = pd.DataFrame(shapely.bounds(shapes), columns=["west", "south", "east", "north"])
+    areas = (boxes.south // _SQUARE_DEGREES * 100_000 + boxes.west // _SQUARE_DEGREES).fillna(0).astype(int)
+    rows = (
+        (layer, area, one.osm_id, json.dumps(one.tags, sort_keys=True), wkb, nodes)
+        for one, layer, area, wkb in zip(batch, layers, areas.tolist(), shapely.to_wkb(shapes), strict=True)
+        for nodes in [None if one.nodes is None else one.nodes.astype("<i8").tobytes()]
+    )
+    database.executemany("INSERT INTO features VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+    sides = {"west": "min", "south": "min", "east": "max", "north": "max"}
+    around = boxes.groupby([np.array(layers), areas]).agg(sides).dropna().reset_index()
+    database.executemany("INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?)", around.itertuples(index=False))
 
 
 def write_store(path: Path, features: Iterable[Feature]) -> None:
     """Write a new store. The caller moves it into place once it is whole."""
-    features, first_id = iter(features), 0
+    features = iter(features)
     with closing(sqlite3.connect(path)) as database:
         database.executescript(_SCHEMA)
         while batch := list(islice(features, _BATCH)):
-            wkbs = shapely.to_wkb([feature.geometry for feature in batch])
-            rows: list[tuple[Any, ...]] = [
-                (
-                    first_id + index,
-                    feature.osm_id,
-                    json.dumps(feature.tags, sort_keys=True),
-                    wkb,
-                    None if feature.nodes is None else feature.nodes.astype("<i8").tobytes(),
-                )
-                for index, (feature, wkb) in enumerate(zip(batch, wkbs, strict=True))
-            ]
-            database.executemany("INSERT INTO features VALUES (?, ?, ?, ?, ?)", rows)
-            database.executemany("INSERT INTO cells VALUES (?, ?, ?)", _placements(batch, first_id))
-            first_id += len(batch)
+            _add(database, batch)
+        database.execute("CREATE INDEX features_by_area ON features (layer, area)")
+        for (layer,) in database.execute("SELECT DISTINCT layer FROM boxes").fetchall():
+            pages = _Pages()
+            index.Index(pages, ((area, box, None) for area, *box in database.execute(_AREAS, (layer,)))).close()
+            database.executemany("INSERT INTO pages VALUES (?, ?, ?)", ((layer, *one) for one in pages.written.items()))
         database.commit()
 
 
-def _query(path: Path, sql: str, *parameters: Any) -> list[Any]:
-    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
-        return database.execute(sql, parameters).fetchall()
+def open_database(path: Path) -> sqlite3.Connection:
+    """To read a file that never changes."""
+    return sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)
 
 
-def read_cells(path: Path, layer: Layer, cells: Sequence[int]) -> list[StoredFeature]:
-    """The features of a layer that touch any of the cells, each once."""
-    return _query(
-        path,
-        "SELECT osm_id, tags, wkb, nodes FROM features WHERE id IN"
-        " (SELECT feature FROM cells WHERE layer = ? AND cell IN (SELECT value FROM json_each(?)))",
-        layer.name,
-        json.dumps(list(cells)),
-    )
+def read_box(path: Path, layer: Layer, box: Box) -> list[StoredFeature]:
+    """The features of a layer in the areas that touch a box, in the file's order. Longitudes may pass ±180°."""
+    west, south, east, north = box
+    with closing(open_database(path)) as database:
+        if not database.execute("SELECT 1 FROM pages WHERE layer = ?", (layer.name,)).fetchone():
+            return []
+        with closing(index.Index(_Pages(database, layer.name))) as tree:
+            turns = (-360, 0, 360)
+            areas = {one for turn in turns for one in tree.intersection((west + turn, south, east + turn, north))}
+        sql = f"{_FEATURES} AND area IN (SELECT value FROM json_each(?)) ORDER BY id"
+        return database.execute(sql, (layer.name, json.dumps(list(areas)))).fetchall()
 
 
-def known_ids(path: Path, osm_ids: Iterable[str]) -> set[str]:
-    sql = "SELECT DISTINCT osm_id FROM features WHERE osm_id IN (SELECT value FROM json_each(?))"
-    return {osm_id for (osm_id,) in _query(path, sql, json.dumps(list(osm_ids)))}
+def read_layer(path: Path, layer: Layer) -> Iterator[StoredFeature]:
+    with closing(open_database(path)) as database:
+        yield from database.execute(_FEATURES, (layer.name,))
 
 
-def occupied_cells(path: Path, layer: Layer) -> list[int]:
-    return [cell for (cell,) in _query(path, "SELECT DISTINCT cell FROM cells WHERE layer = ?", layer.name)]
+def area_boxes(path: Path, layer: Layer) -> list[Box]:
+    with closing(open_database(path)) as database:
+        return [row[1:] for row in database.execute(_AREAS, (layer.name,))]
+
+
+def known_ids(path: Path, layer: Layer, osm_ids: Iterable[str]) -> set[str]:
+    with closing(open_database(path)) as database:
+        sql = f"{_FEATURES} AND osm_id IN (SELECT value FROM json_each(?))"
+        return {row[0] for row in database.execute(sql, (layer.name, json.dumps(list(osm_ids))))}

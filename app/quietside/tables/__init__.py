@@ -1,7 +1,6 @@
 """Reading users' files and writing results. docs/files.md describes the formats and limits."""
 
-from quietside.tables.columns import find_column, matching_columns
-from quietside.tables.joining import join_result
+from quietside.tables.columns import find_column, join_result, matching_columns
 from quietside.tables.numbers import ParsedNumbers, parse_numbers
 from quietside.tables.reading import read_table
 from quietside.tables.receivers import find_ids, find_receivers

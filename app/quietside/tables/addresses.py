@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Bools, Objects, or_none
-from quietside.osm.addresses.outcome import Address
-from quietside.tables.address_columns import Part, address_columns
+from quietside.geocode.address import Address
+from quietside.support.arrays import Bools, Objects, or_none
 from quietside.tables.columns import sole_column, with_unique_names
+from quietside.tables.location_columns import Part, address_columns
 from quietside.tables.numbers import clean_text
 from quietside.tables.problems import Problems
 from quietside.tables.read_text import overflow_cells, overlong_rows
@@ -33,10 +33,10 @@ def read_addresses(frame: pd.DataFrame, problems: Problems, wanted: Bools) -> Ob
         return None
     blank = pd.Series([""] * len(frame), dtype="str")
     cells: dict[Part, pd.Series] = {
-        part: _text(sole_column(frame, rivals)) if rivals else blank for part, rivals in columns.items()
+        part: _text(sole_column(frame, candidates)) if candidates else blank for part, candidates in columns.items()
     }
     overflow = overflow_cells(frame)
-    used = [rivals[0] for rivals in columns.values() if rivals]
+    used = [candidates[0] for candidates in columns.values() if candidates]
     last = frame.columns[-1 - overflow.shape[1]]
     if used == columns["line"] == [last]:  # the commas of an unquoted address
         cells["line2"] = sum((_text(overflow[name]) + "," for name in overflow), blank)

@@ -1,12 +1,13 @@
-"""Column names: recognising them however they are spelled, and keeping them apart."""
+"""Columns: recognising their names however they are spelled, typing their cells, and joining ours to the user's."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
+import geopandas as gpd
 import pandas as pd
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 
 _UNIT_OR_REPEAT = re.compile(r"[(\[].*?[)\]]|(?:__|\.+)\d+$")  # "(deg)"; our "__2", pandas' ".1", R's "...3"
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
@@ -35,12 +36,14 @@ def find_column(frame: pd.DataFrame, names: Iterable[str]) -> pd.Series | None:
     return sole_column(frame, matching_columns(frame.columns, names))
 
 
-def sole_column(frame: pd.DataFrame, rivals: list[str]) -> pd.Series | None:
-    if not rivals:
+def sole_column(frame: pd.DataFrame, candidates: list[str]) -> pd.Series | None:
+    if not candidates:
         return None
-    if not all(frame[rival].equals(frame[rivals[0]]) for rival in rivals[1:]):
-        raise InputError(f"The columns {quoted(rivals)} name the same thing but differ. Rename or remove all but one.")
-    return frame[rivals[0]]
+    if not all(frame[candidate].equals(frame[candidates[0]]) for candidate in candidates[1:]):
+        raise InputError(
+            f"The columns {quoted(candidates)} name the same thing but differ. Rename or remove all but one."
+        )
+    return frame[candidates[0]]
 
 
 def unique_names(names: Iterable[str], taken: Iterable[str] = (), key: Callable[[str], str] = str) -> list[str]:
@@ -82,3 +85,47 @@ def with_unique_names(frame: pd.DataFrame) -> pd.DataFrame:
 def quoted(names: Iterable[str], most: int = 12) -> str:
     names = list(names)
     return ", ".join(f"'{name[:40]}'" for name in names[:most]) + (", ..." if len(names) > most else "")
+
+
+_DTYPES = {
+    "integer": "Int64",
+    "floating": "float64",
+    "mixed-integer-float": "float64",
+    "boolean": "boolean",
+    "string": "str",
+    "empty": "str",
+    "datetime": "datetime64[us]",
+}
+
+
+def typed_column(values: Sequence[object]) -> pd.Series:
+    """A column of one type gets that type; in a mixed column each cell keeps its own. None is a null."""
+    cells = pd.Series(values, dtype=object)
+    try:
+        return cells.astype(_DTYPES.get(pd.api.types.infer_dtype(cells), "object"))
+    except (OverflowError, TypeError):  # Integers past 64 bits.
+        return cells
+
+
+def names_beside(theirs: list[str], ours: Iterable[str]) -> list[str]:
+    """The user's names. One that is like one of ours, in any case, becomes `input_<name>`."""
+    taken = {name.casefold() for name in ours}
+    clashing = [name for name in theirs if name.casefold() in taken]
+    free = unique_names((f"input_{name}" for name in clashing), taken=[*theirs, *taken], key=str.casefold)
+    renamed = dict(zip(clashing, free, strict=True))
+    return [renamed.get(name, name) for name in theirs]
+
+
+def join_result(frame: pd.DataFrame, result: pd.DataFrame) -> pd.DataFrame:
+    """The user's columns, then the result's, row by row in order and under the user's index.
+
+    If the result is a GeoDataFrame, so is the outcome, and its active geometry is the result's.
+    """
+    if len(frame) != len(result):
+        raise ValueError(f"{len(result)} results for {len(frame)} rows")
+    theirs = with_unique_names(frame)
+    theirs = theirs.set_axis(names_beside(list(theirs.columns), result.columns), axis="columns")
+    parts = [pd.DataFrame(part).reset_index(drop=True) for part in (theirs, result)]
+    joined = pd.concat(parts, axis="columns").set_axis(frame.index)
+    geometry = result.active_geometry_name if isinstance(result, gpd.GeoDataFrame) else None
+    return gpd.GeoDataFrame(joined, geometry=geometry) if geometry else joined

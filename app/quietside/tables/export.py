@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from quietside.arrays import Objects
+from quietside.support.arrays import Objects
 from quietside.tables.columns import unique_names, with_unique_names
-from quietside.tables.systems import WGS84
+from quietside.tables.shapes import WGS84
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Batch:
+class OutputChunk:
     """Consecutive rows of a table."""
 
     table: pa.Table
@@ -47,14 +47,14 @@ class Batch:
         return pa.table([*self.table.columns, *columns.values()], names=names)
 
 
-def to_batch(frame: pd.DataFrame) -> Batch:
+def to_chunk(frame: pd.DataFrame) -> OutputChunk:
     shapes = None
     if isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name in frame.columns:
         geometry = frame.geometry.to_crs(WGS84) if frame.crs else frame.geometry
         placed = np.isfinite(geometry.bounds.to_numpy()).all(axis=1)
         shapes = geometry.where(placed).to_numpy()
         frame = pd.DataFrame(frame).drop(columns=geometry.name)
-    return Batch(pa.table({name: _to_arrow(cells) for name, cells in with_unique_names(frame).items()}), shapes)
+    return OutputChunk(pa.table({name: _to_arrow(cells) for name, cells in with_unique_names(frame).items()}), shapes)
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

@@ -1,6 +1,6 @@
 """How large a table may be."""
 
-from quietside.errors import LimitError
+from quietside.support.errors import LimitError
 
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 1_500  # With ours added, this stays under the 2,000 of a GeoPackage.

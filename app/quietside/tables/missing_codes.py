@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats
-from quietside.errors import InputError
+from quietside.support.arrays import Floats
+from quietside.support.errors import InputError
 
 _CODE_LIKE = re.compile(r"-\d|-?(?:[789]|9+[0-8]|([5-9])\1+)")
 _ENOUGH_TO_JUDGE = 10

@@ -8,17 +8,23 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from quietside.arrays import Bools, Floats, Objects
-from quietside.errors import InputError
+from quietside.support.arrays import Bools, Floats, Objects
+from quietside.support.errors import InputError
 from quietside.tables.columns import quoted, sole_column, with_unique_names
-from quietside.tables.degrees import parse_degrees
-from quietside.tables.header import is_number
 from quietside.tables.location_columns import Kind, location_columns
-from quietside.tables.numbers import clean_text, parse_numbers
+from quietside.tables.numbers import clean_text, parse_degrees, parse_numbers
 from quietside.tables.problems import Problems
 from quietside.tables.read_text import overlong_rows
-from quietside.tables.shapes import parse_shapes, representative_points
-from quietside.tables.systems import WGS84, is_horizontal, parse_crs, to_wgs84, within_area_of_use
+from quietside.tables.rows import is_number
+from quietside.tables.shapes import (
+    WGS84,
+    is_horizontal,
+    parse_crs,
+    parse_shapes,
+    representative_points,
+    to_wgs84,
+    within_area_of_use,
+)
 
 _WEST_OR_SOUTH = re.compile(r"[(\[].*\b(w|west|s|south)\b", re.IGNORECASE)
 _NEAR_AREA_DEG = 0.5
@@ -34,7 +40,7 @@ def find_positions(frame: pd.DataFrame, crs_name: str | None, problems: Problems
         declared = frame.crs
     else:
         x, y, declared = _from_columns(with_unique_names(frame), bool(given and given.is_projected), problems)
-    return in_degrees(x, y, _settle_crs(given, declared, x, y, problems.sound), problems)
+    return in_degrees(x, y, _settle_crs(given, declared, x, y, problems.valid), problems)
 
 
 def rows_without_location(frame: pd.DataFrame, crs_name: str | None) -> Bools:
@@ -44,8 +50,8 @@ def rows_without_location(frame: pd.DataFrame, crs_name: str | None) -> Bools:
     plain = with_unique_names(frame)
     location = location_columns(list(plain.columns), projected=bool(crs_name and parse_crs(crs_name).is_projected))
     empty = np.ones(len(frame), bool)
-    for rivals in location.rivals if location else ():
-        cells = plain[rivals[0]]
+    for candidates in location.candidates if location else ():
+        cells = plain[candidates[0]]
         empty &= (cells.isna() if cells.dtype != "str" else clean_text(cells) == "").to_numpy()
     return empty
 
@@ -60,10 +66,10 @@ def find_shapes(frame: pd.DataFrame, crs_name: str | None, problems: Problems) -
     elif location is None:
         return np.full(len(frame), None, object)
     elif location.kind is Kind.GEOMETRY:
-        shapes, declared = parse_shapes(sole_column(plain, location.rivals[0]), problems)
+        shapes, declared = parse_shapes(sole_column(plain, location.candidates[0]), problems)
     else:
         x, y, declared = _from_columns(plain, projected, problems)
-        shapes = np.where(problems.sound, shapely.points(x, y), None)
+        shapes = np.where(problems.valid, shapely.points(x, y), None)
     shapes = shapely.force_2d(np.where(shapely.is_empty(shapes), None, shapes))
     vertices, row = shapely.get_coordinates(shapes, return_index=True)
     of_vertices = Problems(len(row))
@@ -71,10 +77,10 @@ def find_shapes(frame: pd.DataFrame, crs_name: str | None, problems: Problems) -
     if declared and declared.is_geographic and _fit_degrees(*vertices.T).all():
         given = None
     x, y = vertices.T
-    degrees = np.column_stack(in_degrees(x, y, _settle_crs(given, declared, x, y, of_vertices.sound), of_vertices))
-    for sentence in sorted(set(of_vertices.sentences[~of_vertices.sound])):
+    degrees = np.column_stack(in_degrees(x, y, _settle_crs(given, declared, x, y, of_vertices.valid), of_vertices))
+    for sentence in sorted(set(of_vertices.sentences[~of_vertices.valid])):
         problems.note(np.isin(np.arange(len(frame)), row[of_vertices.sentences == sentence]), sentence)
-    return shapely.set_coordinates(shapes, degrees) if of_vertices.sound.all() else shapes
+    return shapely.set_coordinates(shapes, degrees) if of_vertices.valid.all() else shapes
 
 
 def in_degrees(x: Floats, y: Floats, crs: CRS, problems: Problems) -> tuple[Floats, Floats]:
@@ -86,7 +92,7 @@ def _from_columns(frame: pd.DataFrame, projected: bool, problems: Problems) -> t
     location = location_columns(list(frame.columns), projected=projected)
     if location is None:
         raise InputError(_why_no_location(list(frame.columns)))
-    columns: list[pd.Series] = [sole_column(frame, rivals) for rivals in location.rivals]
+    columns: list[pd.Series] = [sole_column(frame, candidates) for candidates in location.candidates]
     _note_shifted_rows(frame, max(frame.columns.get_loc(column.name) for column in columns), problems)
     if location.kind is Kind.GEOMETRY:
         shapes, declared = parse_shapes(columns[0], problems)
@@ -124,7 +130,7 @@ def _note_shifted_rows(frame: pd.DataFrame, last_coordinate: int, problems: Prob
 def _why_no_location(headers: list[str]) -> str:
     remedy = "Give it the columns lat and lon (degrees), x and y (with --crs), geometry (WKT), or address."
     if pair := location_columns(headers, projected=True):
-        return f"{quoted(rivals[0] for rivals in pair.rivals)} may be coordinates. {_NAME_THE_SYSTEM}"
+        return f"{quoted(candidates[0] for candidates in pair.candidates)} may be coordinates. {_NAME_THE_SYSTEM}"
     if sum(map(is_number, headers)) >= 2:
         return f"The table starts with numbers, so it seems to have no header row. {remedy}"
     return (
@@ -132,8 +138,8 @@ def _why_no_location(headers: list[str]) -> str:
     )
 
 
-def _settle_crs(given: CRS | None, declared: CRS | None, x: Floats, y: Floats, sound: Bools) -> CRS:
-    usable = sound & (x != y)  # Equal values are codes for missing, such as 0 or -9999.
+def _settle_crs(given: CRS | None, declared: CRS | None, x: Floats, y: Floats, valid: Bools) -> CRS:
+    usable = valid & (x != y)  # Equal values are codes for missing, such as 0 or -9999.
     mostly_projected = 2 * np.count_nonzero(usable & _look_projected(x, y)) > np.count_nonzero(usable)
     if declared and (not is_horizontal(declared) or (declared.is_geographic and mostly_projected)):
         declared = None  # A GeoPackage may say "undefined", and GeoJSON claims degrees whatever it holds.
@@ -185,7 +191,7 @@ def _from_projected(x: Floats, y: Floats, crs: CRS, problems: Problems) -> tuple
         f"The coordinates look like degrees, but '{crs.name}' is projected. Leave out --crs, or correct the system.",
     )
     lon, lat = to_wgs84(x, y, crs)
-    swapped = problems.sound & ~within_area_of_use(lon, lat, crs, _NEAR_AREA_DEG)
+    swapped = problems.valid & ~within_area_of_use(lon, lat, crs, _NEAR_AREA_DEG)
     swapped[swapped] = within_area_of_use(*to_wgs84(y[swapped], x[swapped], crs), crs, 0)
     problems.note(swapped, f"x and y look swapped: only the other way round do they lie where '{crs.name}' is used.")
     problems.note(

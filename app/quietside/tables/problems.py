@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Bools, Ints, Objects
+from quietside.support.arrays import Bools, Ints, Objects
 
 
 class Problems:
@@ -13,16 +13,16 @@ class Problems:
 
     def __init__(self, rows: int) -> None:
         self.sentences: Objects = np.full(rows, None, dtype=object)
-        self.sound: Bools = np.ones(rows, dtype=bool)
+        self.valid: Bools = np.ones(rows, dtype=bool)
 
     def note(self, where: Bools, sentence: str) -> None:
-        self.sentences[where & self.sound] = sentence
-        self.sound &= ~where
+        self.sentences[where & self.valid] = sentence
+        self.valid &= ~where
 
     def note_rows(self, rows: Ints, sentences: Objects) -> None:
         """A sentence, or None, for each of some rows."""
-        new = self.sound[rows] & sentences.astype(bool)
-        self.sentences[rows[new]], self.sound[rows[new]] = sentences[new], False
+        new = self.valid[rows] & sentences.astype(bool)
+        self.sentences[rows[new]], self.valid[rows[new]] = sentences[new], False
 
     def take_over(self, other: "Problems", where: Bools) -> None:
         self.note_rows(np.flatnonzero(where), other.sentences[where])

@@ -10,11 +10,11 @@ import pandas as pd
 from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol  # type: ignore[import-untyped]
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 from quietside.tables import limits
-from quietside.tables.cells import typed_column
-from quietside.tables.columns import column_names, quoted, without_margins
-from quietside.tables.header import SAMPLE_ROWS, find_header, is_blank, names_location
+from quietside.tables.columns import column_names, quoted, typed_column, without_margins
+from quietside.tables.location_columns import is_header_of_places, names_location
+from quietside.tables.rows import SAMPLE_ROWS, find_header, is_blank
 
 _LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+\d+)"')
 _LARGEST_EXACT_INTEGER = 2**53
@@ -40,7 +40,7 @@ def read_workbook(path: Path) -> pd.DataFrame:
     tables = {}
     for name, sheet in visible_sheets(path).items():
         if sample := [list(map(str, row)) for row in islice(filled_rows(sheet), SAMPLE_ROWS)]:
-            position = find_header(sample)
+            position = find_header(sample, is_header_of_places)
             tables[name] = sheet, position, sample[position]
     if not tables:
         raise InputError("The workbook is empty. It needs a header row and a row for each record.")

@@ -11,12 +11,11 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 from quietside.tables import limits
-from quietside.tables.cells import typed_column
-from quietside.tables.columns import unique_names
-from quietside.tables.read_text import decode
-from quietside.tables.systems import WGS84, parse_crs
+from quietside.tables.columns import typed_column, unique_names
+from quietside.tables.rows import decode
+from quietside.tables.shapes import WGS84, parse_crs
 
 _QUOTED_NUMBER = re.compile(r'"(-?\d[\d.eE+-]*)"')  # Scripts often leave coordinates as the text they were read from.
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 from quietside.tables import limits
 from quietside.tables.columns import quoted, unique_names
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from pyogrio.errors import DataLayerError, DataSourceError
 from python_calamine import CalamineError
 
-from quietside.errors import InputError
+from quietside.support.errors import InputError
 from quietside.tables import limits
 from quietside.tables.columns import quoted
 from quietside.tables.read_excel import read_workbook

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats, Objects, or_none
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers, floor_height_m
-from quietside.osm.addresses.outcome import MAX_CHARACTERS, Address
+from quietside.geocode.address import MAX_CHARACTERS, Address
+from quietside.support.arrays import Floats, Objects, or_none
 from quietside.tables.addresses import read_addresses
 from quietside.tables.columns import matching_columns, with_unique_names
 from quietside.tables.numbers import ParsedNumbers, optional_numbers
 from quietside.tables.positions import find_positions, in_degrees, rows_without_location
 from quietside.tables.problems import Problems
-from quietside.tables.systems import WGS84
+from quietside.tables.shapes import WGS84
 
 ID_NAMES = ["id", "pid", "receiver_id", "participant_id", "subject_id", "person_id", "child_id", "study_id"]
 ID_NAMES += ["home_id", "dwelling_id", "household_id", "address_id", "record_id", "identifier", "uid", "uuid", "eid"]
@@ -57,8 +57,8 @@ def receivers_at(
 def _receivers(lon: Floats, lat: Floats, height_m: Floats, addresses: Objects, problems: Problems) -> Receivers:
     too_long = [isinstance(one, Address) and len("".join(one)) > MAX_CHARACTERS for one in addresses]
     problems.note(np.array(too_long, bool), f"The address is longer than {MAX_CHARACTERS} characters.")
-    lon, lat, height_m = (np.where(problems.sound, values, np.nan) for values in (lon, lat, height_m))
-    return Receivers(lon, lat, height_m, problems.sentences, or_none(addresses, problems.sound))
+    lon, lat, height_m = (np.where(problems.valid, values, np.nan) for values in (lon, lat, height_m))
+    return Receivers(lon, lat, height_m, problems.sentences, or_none(addresses, problems.valid))
 
 
 def find_ids(frame: pd.DataFrame) -> pd.Series:

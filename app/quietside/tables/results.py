@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from quietside.arrays import Floats
 from quietside.exposure.columns import hourly_values, result_values
 from quietside.exposure.estimates import Estimates, Options
 from quietside.indicators.catalogue import HOURLY_NAMES, Indicator
-from quietside.tables.joining import join_result
+from quietside.support.arrays import Floats
+from quietside.tables.columns import join_result
 from quietside.tables.location_columns import location_columns
 from quietside.tables.receivers import find_ids
-from quietside.tables.systems import WGS84
+from quietside.tables.shapes import WGS84
 
 
 def holds_geometry(path: Path) -> bool:

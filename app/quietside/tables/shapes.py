@@ -1,16 +1,54 @@
-"""Geometries held in the cells of an ordinary column, and the one point that stands for a geometry."""
+"""Coordinate reference systems, and geometries held in the cells of an ordinary column."""
 
 import numpy as np
 import pandas as pd
 import shapely
-from pyproj import CRS
+from pyproj import CRS, Transformer
+from pyproj.exceptions import CRSError, ProjError
 from shapely import GeometryType
 
-from quietside.arrays import Floats, Objects
-from quietside.errors import InputError
+from quietside.support.arrays import Bools, Floats, Objects
+from quietside.support.errors import InputError
 from quietside.tables.numbers import clean_text
 from quietside.tables.problems import Problems
-from quietside.tables.systems import parse_crs
+
+WGS84 = CRS.from_epsg(4326)
+
+
+def parse_crs(name: str) -> CRS:
+    try:
+        crs = CRS.from_user_input(name.strip())
+    except CRSError:
+        raise InputError(f"The coordinate system '{name[:60]}' is unknown. Give a code such as EPSG:31370.") from None
+    if not is_horizontal(crs):
+        raise InputError(f"'{crs.name}' is no system for positions on a map. Give a code such as EPSG:31370.")
+    return crs
+
+
+def is_horizontal(crs: CRS) -> bool:
+    return crs.is_geographic or crs.is_projected
+
+
+def to_wgs84(x: Floats, y: Floats, crs: CRS) -> tuple[Floats, Floats]:
+    """Longitude and latitude; infinite where the system has no such place."""
+    try:
+        transformer = Transformer.from_crs(crs, WGS84, always_xy=True)
+    except ProjError:
+        raise InputError(f"Coordinates in '{crs.name}' cannot be converted. Export them in WGS 84.") from None
+    lon, lat = transformer.transform(x.tolist(), y.tolist())
+    return np.array(lon, dtype=float), np.array(lat, dtype=float)
+
+
+def within_area_of_use(lon: Floats, lat: Floats, crs: CRS, margin_deg: float) -> Bools:
+    area = crs.area_of_use
+    if area is None and (code := crs.to_epsg()):  # A Shapefile's .prj names no area.
+        area = CRS.from_epsg(code).area_of_use
+    west, south, east, north = area.bounds if area else (-180, -90, 180, 90)
+    width = east - west if east > west else east - west + 360
+    with np.errstate(invalid="ignore"):
+        in_width = (lon - west + margin_deg) % 360 <= width + 2 * margin_deg
+    return in_width & (lat >= south - margin_deg) & (lat <= north + margin_deg)
+
 
 _SRID = r"(?i)^SRID=(\d+); ?"
 
@@ -53,7 +91,7 @@ def representative_points(shapes: Objects, problems: Problems) -> tuple[Floats, 
     broken = np.bincount(owner, weights=~np.isfinite(coordinates).all(axis=1), minlength=len(shapes)) > 0
     problems.note(broken, "The geometry has coordinates that are not numbers.")
     places = shapes.copy()
-    places[~problems.sound] = None
+    places[~problems.valid] = None
     places[polygon] = shapely.point_on_surface(places[polygon])
     x, y = shapely.bounds(places)[:, :2].T
     return x, y

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats
-from quietside.errors import InputError
+from quietside.support.arrays import Floats
+from quietside.support.errors import InputError
 from quietside.tables.columns import find_column, quoted
 from quietside.tables.numbers import clean_text, parse_numbers
 from quietside.tables.read_text import overlong_rows

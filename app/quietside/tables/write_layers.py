@@ -12,13 +12,13 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from quietside.tables.columns import unique_names
-from quietside.tables.export import Batch, Description, flattened, to_json
-from quietside.tables.systems import WGS84
+from quietside.tables.export import Description, OutputChunk, flattened, to_json
+from quietside.tables.shapes import WGS84
 
 _METADATA_KEY = "quietside"
 
 
-def write_parquet(batches: Iterator[Batch], path: Path, description: Description) -> None:
+def write_parquet(batches: Iterator[OutputChunk], path: Path, description: Description) -> None:
     first = next(batches)
     geometry = first.free_name("geometry")
     metadata = {_METADATA_KEY: to_json(description.as_json())}
@@ -31,8 +31,8 @@ def write_parquet(batches: Iterator[Batch], path: Path, description: Description
             writer.write_table(_with_wkb(batch, geometry).cast(schema))
 
 
-def write_geopackage(batches: Iterator[Batch], path: Path, description: Description) -> None:
-    flat = [Batch(flattened(batch.table, keep_dates=True), batch.shapes) for batch in batches]
+def write_geopackage(batches: Iterator[OutputChunk], path: Path, description: Description) -> None:
+    flat = [OutputChunk(flattened(batch.table, keep_dates=True), batch.shapes) for batch in batches]
     first = flat[0]
     geometry = first.free_name("geom")
     table = pa.concat_tables((_with_wkb(batch, geometry) for batch in flat), promote_options="permissive")
@@ -57,7 +57,7 @@ def write_geopackage(batches: Iterator[Batch], path: Path, description: Descript
         raise OSError("the GeoPackage could not be completed; the disk may be full")
 
 
-def write_geojson(batches: Iterator[Batch], path: Path, description: Description) -> None:
+def write_geojson(batches: Iterator[OutputChunk], path: Path, description: Description) -> None:
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write(f'{{"type":"FeatureCollection","{_METADATA_KEY}":{to_json(description.as_json())},"features":[')
         separator = "\n"
@@ -71,7 +71,7 @@ def write_geojson(batches: Iterator[Batch], path: Path, description: Description
         file.write("\n]}\n")
 
 
-def _with_wkb(batch: Batch, name: str) -> pa.Table:
+def _with_wkb(batch: OutputChunk, name: str) -> pa.Table:
     if batch.shapes is None:
         return batch.table
     return batch.with_columns(**{name: pa.array(shapely.to_wkb(batch.shapes, output_dimension=2), pa.binary())})

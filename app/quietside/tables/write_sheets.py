@@ -14,9 +14,9 @@ import shapely
 from xlsxwriter import Workbook  # type: ignore[import-untyped]
 from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped]
 
-from quietside.errors import LimitError
+from quietside.support.errors import LimitError
 from quietside.tables import limits
-from quietside.tables.export import Batch, Description, flattened, to_json, to_wkt
+from quietside.tables.export import Description, OutputChunk, flattened, to_json, to_wkt
 from quietside.tables.location_columns import location_columns
 
 _FORMULA = r"^\s*[=@]|^\s*[+-]\s*\S"
@@ -25,7 +25,7 @@ _EXCEL_EXACT_BELOW = 10**15
 _EXCEL_FIRST_YEAR = 1901  # Its calendar is wrong in 1900 and has nothing earlier.
 
 
-def write_csv(batches: Iterator[Batch], path: Path, description: Description) -> None:
+def write_csv(batches: Iterator[OutputChunk], path: Path, description: Description) -> None:
     with path.open("wb") as file:
         file.write(codecs.BOM_UTF8)  # Excel reads UTF-8 only with this mark.
         for position, table in enumerate(map(flattened, _with_location(batches))):
@@ -36,7 +36,7 @@ def write_csv(batches: Iterator[Batch], path: Path, description: Description) ->
     path.with_name(f"{path.name}.json").write_text(to_json(description.as_json(), indent=2) + "\n", encoding="utf-8")
 
 
-def write_excel(batches: Iterator[Batch], path: Path, description: Description) -> None:
+def write_excel(batches: Iterator[OutputChunk], path: Path, description: Description) -> None:
     workbook = Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
     tables = (flattened(table, keep_dates=True) for table in _with_location(batches))
     first = next(tables)
@@ -53,7 +53,7 @@ def write_excel(batches: Iterator[Batch], path: Path, description: Description) 
             sheet.row_data_fh.close()
 
 
-def _with_location(batches: Iterator[Batch]) -> Iterator[pa.Table]:
+def _with_location(batches: Iterator[OutputChunk]) -> Iterator[pa.Table]:
     """Our points become lon and lat, unless the user's columns hold a location already. Other shapes become WKT."""
     first = next(batches)
     points = first.shapes is not None and (shapely.get_type_id(first.shapes) <= shapely.GeometryType.POINT).all()

@@ -10,13 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from quietside.errors import OutputError
+from quietside.support.errors import OutputError
 from quietside.tables import limits
-from quietside.tables.export import Batch, Description, to_batch
+from quietside.tables.export import Description, OutputChunk, to_chunk
 from quietside.tables.write_layers import write_geojson, write_geopackage, write_parquet
 from quietside.tables.write_sheets import write_csv, write_excel
 
-_WRITERS: dict[str, Callable[[Iterator[Batch], Path, Description], None]] = {
+_WRITERS: dict[str, Callable[[Iterator[OutputChunk], Path, Description], None]] = {
     ".csv": write_csv,
     ".xlsx": write_excel,
     ".parquet": write_parquet,
@@ -69,17 +69,17 @@ def write_table(
             _publish(sidecar, path.with_name(f"{path.name}.json").resolve())
 
 
-def _batches(frames: Iterable[pd.DataFrame]) -> Iterator[Batch]:
+def _batches(frames: Iterable[pd.DataFrame]) -> Iterator[OutputChunk]:
     """At least one batch, all with the same columns."""
     names = None
     for frame in frames:
-        whole = to_batch(frame)
+        whole = to_chunk(frame)
         names = names or whole.table.column_names
         if whole.table.column_names != names:
             raise ValueError("the chunks of a table must have the same columns")
         for start in range(0, max(len(frame), 1), _BATCH_ROWS):
             rows = slice(start, start + _BATCH_ROWS)
-            yield Batch(whole.table[rows], None if whole.shapes is None else whole.shapes[rows])
+            yield OutputChunk(whole.table[rows], None if whole.shapes is None else whole.shapes[rows])
     if names is None:
         raise ValueError("a table needs at least one chunk, which may be empty")
 

@@ -5,8 +5,8 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from quietside.arrays import Bools, Floats
 from quietside.osm.tags import STOREY_M
+from quietside.support.arrays import Bools, Floats
 from quietside.traffic.links import points_along
 
 _STREET_M_PER_DWELLING = 10.0

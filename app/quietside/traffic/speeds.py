@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Floats
-from quietside.traffic.classes import assumed
+from quietside.support.arrays import Floats
+from quietside.traffic.links import assumed
 
 _BUILT_UP_BUILDINGS_PER_M = 0.04
 _LEAST_TAGGED_ROADS = 3

@@ -1,19 +1,20 @@
 """Describe the streets around a cell: all that the flows are computed from, and nothing that is fitted."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import pandas as pd
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import laplacian
+from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
-from quietside.arrays import Bools, Floats
 from quietside.osm.grid import Cell
 from quietside.osm.source import MapSource
-from quietside.traffic.betweenness import link_betweenness
-from quietside.traffic.classes import assumed
-from quietside.traffic.density import street_density_km_per_km2
+from quietside.support.arrays import Bools, Floats
+from quietside.traffic.betweenness import dead_ends, link_betweenness, merge_exits, street_graph
 from quietside.traffic.dwellings import dwellings_by_length, dwellings_served, far_from_buildings
-from quietside.traffic.graph import dead_ends, merge_exits, street_graph
-from quietside.traffic.links import junction_positions_m, split_into_links, sum_at_junctions
-from quietside.traffic.smoothing import smooth_along_roads
+from quietside.traffic.links import assumed, junction_positions_m, points_along, split_into_links, sum_at_junctions
 
 HALO_M = 5000.0
 _TRIP_LIMIT_S = 300
@@ -107,3 +108,60 @@ def describe_streets(source: MapSource, cell: Cell, roads: pd.DataFrame, buildin
         dead_end=dead_ends(links, open_to_all, exits),
         **along_roads,
     )
+
+
+_PIXEL_M = 200.0
+_SPACING_M = 100.0
+_NEAR_M, _WIDE_M = 250.0, 1500.0
+# Were the area any smaller, a lone road that runs out of the map would look like a town.
+_LEAST_MAPPED_NEAR, _LEAST_MAPPED_WIDE = 0.7, 0.15
+
+
+def street_density_km_per_km2(
+    links: pd.DataFrame, box_m: Sequence[float], is_mapped: Callable[[Floats], Bools]
+) -> tuple[Floats, Floats]:
+    """Length of street per area near each link and in its wider district, under Gaussian weights.
+
+    Only the mapped part of the box counts as area, so a town does not thin out towards the edge of an extract.
+    """
+    corner_m = np.array(box_m[:2])
+    shape = np.ceil((box_m[2:] - corner_m) / _PIXEL_M).astype(int)
+    points_m, link = points_along(links.geometry, _SPACING_M)
+    points_on = np.bincount(link)
+    pixels = (points_m - corner_m) / _PIXEL_M
+    is_street = (links.road_class != "service") & ~links.slip
+    # One-way side streets are whole streets; one-way main roads are mostly carriageways.
+    street_km = (is_street * np.where(links.main, links.road_share, 1) * links.length_m / 1000 / points_on).to_numpy()
+    length_km = np.histogramdd(pixels, [np.arange(size + 1) for size in shape], weights=street_km[link])[0]
+    mapped = is_mapped(corner_m + (np.indices(shape).reshape(2, -1).T + 0.5) * _PIXEL_M).reshape(shape)
+    covered = np.where(mapped | (length_km > 0), 1.0, 0.0)
+
+    def around_links(raster: Floats, scale_m: float) -> Floats:
+        blurred = ndimage.gaussian_filter(raster, scale_m / _PIXEL_M, mode="constant")
+        return np.bincount(link, ndimage.map_coordinates(blurred, pixels.T - 0.5, order=1, mode="nearest")) / points_on
+
+    def density(scale_m: float, least_mapped: float) -> Floats:
+        area_km2 = np.maximum(around_links(covered, scale_m), least_mapped) * (_PIXEL_M / 1000) ** 2
+        return around_links(length_km, scale_m) / area_km2
+
+    return density(_NEAR_M, _LEAST_MAPPED_NEAR), density(_WIDE_M, _LEAST_MAPPED_WIDE)
+
+
+_SMOOTHING_M = 300.0
+
+
+def smooth_along_roads(links: pd.DataFrame, **columns: Floats) -> dict[str, Floats]:
+    """Let values diffuse between main links of one class that meet. Other links keep theirs.
+
+    Links and their joints form a network of resistors, in which each link leaks towards its own value.
+    """
+    link = np.arange(len(links))
+    kind = np.where(links.main & ~links.slip, pd.factorize(links.road_class)[0], -1 - link)
+    joint = len(links) + np.unique(np.r_[links.start, links.end] + 1j * np.r_[kind, kind], return_inverse=True)[1]
+    size = joint.max() + 1
+    length_m, share = links.length_m.to_numpy(), links.road_share.to_numpy()
+    conductance = 2 * share * _SMOOTHING_M**2 / length_m
+    joined = sparse.coo_array((np.r_[conductance, conductance], (np.r_[link, link], joint)), (size, size))
+    leak = np.pad(share * length_m, (0, size - len(links)))
+    solve = splu((laplacian(joined + joined.T) + sparse.diags_array(leak)).tocsc()).solve
+    return {name: solve(leak * np.pad(values, (0, size - len(links))))[link] for name, values in columns.items()}

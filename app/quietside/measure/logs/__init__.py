@@ -1,1 +1,1 @@
-"""Reading meter logs and recordings as stretches of band energies on a local clock."""
+"""Reading meter logs and recordings as samples of band energies on a local clock."""

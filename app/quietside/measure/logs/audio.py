@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from quietside.arrays import Floats
-from quietside.errors import InputError, LimitError
 from quietside.indicators.levels import to_db, to_energy
-from quietside.measure.logs.clock_changes import on_local_clock
 from quietside.measure.logs.filterbank import STEPS_PER_SECOND, Filterbank, first_sample
-from quietside.measure.logs.stretch import SECOND, FineSpectra, Reading, Stretch
+from quietside.measure.logs.samples import SECOND, EpochSamples, FineSpectra, LogOptions
+from quietside.measure.logs.timeline import on_local_clock
 from quietside.measure.soundscape import SNIPPET_S, fine_spectra
 from quietside.measure.spectrum import a_weighted
-from quietside.progress import Progress
+from quietside.support.arrays import Floats
+from quietside.support.errors import InputError, LimitError
+from quietside.support.progress import Progress
 
 SUFFIXES = (".wav", ".flac", ".ogg", ".aif", ".aiff", ".w64", ".rf64", ".mp3")
 RATES_HZ = (16_000, 384_000)
@@ -63,15 +63,15 @@ def calibrated_full_scale_db(path: Path, level_db: float, channel: int | None) -
 
 
 def _epoch_energies(
-    file: soundfile.SoundFile, bank: Filterbank, steps: range, reading: Reading
+    file: soundfile.SoundFile, bank: Filterbank, steps: range, log_options: LogOptions
 ) -> tuple[Floats, FineSpectra]:
     energies, spectra = [], []
     for first in steps[:: SNIPPET_S * STEPS_PER_SECOND]:
         end = min(first + SNIPPET_S * STEPS_PER_SECOND, steps.stop)
         frames = first_sample(end, file.samplerate) - first_sample(first, file.samplerate)
-        samples = read_samples(file, frames, reading.channel)
+        samples = read_samples(file, frames, log_options.channel)
         if file.subtype.startswith("PCM") and np.abs(samples).max() > _CLIPPED:
-            reading.note("The recording is clipped in places, where the true levels are higher.")
+            log_options.note("The recording is clipped in places, where the true levels are higher.")
         energy = bank.mean_squares(samples, end - first)
         starts = [
             first_sample(step, file.samplerate) - first_sample(first, file.samplerate) for step in range(first, end)
@@ -84,29 +84,29 @@ def _epoch_energies(
     return np.concatenate(energies), FineSpectra(np.concatenate(snippets), mean)
 
 
-def audio_stretches(
-    path: Path, reading: Reading, length_s: int, progress: Progress, *, from_start: bool
-) -> Iterator[Stretch]:
-    if reading.full_scale_db is None:
+def audio_epochs(
+    path: Path, log_options: LogOptions, length_s: int, progress: Progress, *, from_start: bool
+) -> Iterator[EpochSamples]:
+    if log_options.full_scale_db is None:
         raise InputError(
             "A recording has no levels until it is calibrated. Pass a recording of a calibrator as --calibration, or "
             "the level that a sample of 1.0 stands for as --full-scale (94 if the samples are pascals)."
         )
-    gain, step = to_energy(reading.full_scale_db + reading.offset_db), SECOND // STEPS_PER_SECOND
-    start = reading.start_time // step * step
+    gain, step = to_energy(log_options.full_scale_db + log_options.offset_db), SECOND // STEPS_PER_SECOND
+    start = log_options.start_time // step * step
     with open_audio(path) as file:
         bank, steps = Filterbank(file.samplerate), file.frames * STEPS_PER_SECOND // file.samplerate
         firsts = np.arange(
             0 if from_start else -(start % (length_s * SECOND) // step), steps, length_s * STEPS_PER_SECOND
         )
         running = start + firsts * step
-        local = on_local_clock(running, reading.timezone) if reading.start else [None] * len(firsts)
+        local = on_local_clock(running, log_options.timezone) if log_options.start else [None] * len(firsts)
         for first, local_start, running_start in zip(firsts.tolist(), local, running.tolist(), strict=True):
             own = range(max(0, first), min(steps, first + length_s * STEPS_PER_SECOND))
-            energy, fine = _epoch_energies(file, bank, own, reading)
+            energy, fine = _epoch_energies(file, bank, own, log_options)
             a_energy = a_weighted(energy) * gain
-            if (heard := a_energy > 0).any():
-                offsets_s = (np.array(own)[heard] - first) / STEPS_PER_SECOND
+            if (present := a_energy > 0).any():
+                offsets_s = (np.array(own)[present] - first) / STEPS_PER_SECOND
                 when = (local_start, running_start, length_s, 1 / STEPS_PER_SECOND, offsets_s)
-                yield Stretch(None, *when, a_energy[heard], band_energy=energy[heard] * gain, fine=fine)
+                yield EpochSamples(None, *when, a_energy[present], band_energy=energy[present] * gain, fine=fine)
             progress("Analysing seconds", own.stop // STEPS_PER_SECOND, steps // STEPS_PER_SECOND)

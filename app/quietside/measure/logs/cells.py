@@ -1,10 +1,10 @@
 """The cells of a log in batches, from text, a workbook or Parquet. Text and Parquet are never held whole."""
 
-import csv
 import gzip
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -14,20 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from quietside.errors import InputError, LimitError
 from quietside.measure.logs.layout import Layout, find_layout
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
+from quietside.support.errors import InputError, LimitError
 from quietside.tables.columns import quoted
-from quietside.tables.header import is_number
 from quietside.tables.read_excel import filled_rows, visible_sheets
-from quietside.tables.read_text import DELIMITERS, encoding_of
 from quietside.tables.reading import TEXT_SUFFIXES, WORKBOOK_SUFFIXES
+from quietside.tables.rows import SAMPLE_ROWS, encoding_of, find_header, is_number, split_lines
 
 Rows = Iterator[list[str]]
 Batch = Callable[[int], pa.Array]
 """Gives the cells of the column at a position."""
 
-_HEADER_WITHIN = 200
 _BATCH_CELLS = 500_000
 _SAMPLE_BYTES = 200_000
 _LONGEST_LINE = 100_000
@@ -41,24 +39,23 @@ class Cells(NamedTuple):
 
 
 @contextmanager
-def open_cells(path: Path, reading: Reading) -> Iterator[Cells]:
+def open_cells(path: Path, log_options: LogOptions) -> Iterator[Cells]:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         with pyarrow.parquet.ParquetFile(path) as table:
-            if not (layout := find_layout(table.schema_arrow.names, reading)):
-                raise _no_header([table.schema_arrow.names])
+            if not (layout := find_layout(table.schema_arrow.names, log_options)):
+                raise _no_header(table.schema_arrow.names)
             yield Cells(layout, (batch.column for batch in table.iter_batches(_BATCH_CELLS // len(layout.header))))
     elif suffix in WORKBOOK_SUFFIXES:
-        yield _of_workbook(path, reading)
+        yield _of_workbook(path, log_options)
     elif suffix in (*TEXT_SUFFIXES, ".gz", ".log", ".dat"):
         with gzip.open(path) if suffix == ".gz" else path.open("rb") as file:
-            yield _of_text(file, reading)
+            yield _of_text(file, log_options)
     else:
         raise InputError("A log is a .csv, .tsv, .txt, .gz, .xlsx or .parquet file, or audio such as .wav or .flac.")
 
 
-def _no_header(rows: Sequence[Sequence[str]]) -> InputError:
-    fullest = max(rows, key=lambda row: sum(any(map(str.isalpha, cell)) for cell in row), default=[])
+def _no_header(fullest: Sequence[str]) -> InputError:
     return InputError(
         "The log needs a header with a time (`time`, or `date` and `time`) and a level (`laeq`, or bands such as "
         "`1000 Hz`), or those that --time-column, --level-column and --site-column name. "
@@ -66,15 +63,16 @@ def _no_header(rows: Sequence[Sequence[str]]) -> InputError:
     )
 
 
-def _of_workbook(path: Path, reading: Reading) -> Cells:
+def _of_workbook(path: Path, log_options: LogOptions) -> Cells:
     """A meter's workbook also has sheets of summaries, so the longest log is taken."""
-    first: list[list[str]] = []
+    first: list[str] = []
     for sheet in sorted(visible_sheets(path).values(), key=lambda sheet: -sheet.height):
         rows = (list(map(str, row)) for row in filled_rows(sheet))
-        top = list(islice(rows, _HEADER_WITHIN))
-        if found := _find_header(top, reading):
-            return Cells(found[1], _batches(chain(top[found[0] + 1 :], rows), top[found[0]]))
-        first = first or top
+        if top := list(islice(rows, SAMPLE_ROWS)):
+            position = find_header(top, partial(find_layout, log_options=log_options))
+            if layout := find_layout(top[position], log_options):
+                return Cells(layout, _batches(chain(top[position + 1 :], rows), top[position]))
+            first = first or top[position]
     raise _no_header(first)
 
 
@@ -85,43 +83,22 @@ def _lines(file: IO[bytes] | gzip.GzipFile) -> Iterator[str]:
     while line := text.readline(_LONGEST_LINE):
         if len(line) == _LONGEST_LINE:
             raise LimitError(f"A line is longer than {_LONGEST_LINE:,} characters, so this is no log.")
-        yield line.strip("\ufeff\x1a\x00")
+        # A row ends with its line, so that a stray quote cannot swallow those after it.
+        yield (line.replace('"', "") if line.count('"') % 2 else line).strip("\ufeff\x1a\x00")
 
 
-def _split(lines: Iterator[str] | list[str], delimiter: str) -> Rows:
-    """A row ends with its line, so that a stray quote cannot swallow those after it."""
-    mended = (line.replace('"', "") if line.count('"') % 2 else line for line in lines)
-    return csv.reader(mended, delimiter=delimiter, skipinitialspace=True)
-
-
-def _of_text(file: IO[bytes] | gzip.GzipFile, reading: Reading) -> Cells:
+def _of_text(file: IO[bytes] | gzip.GzipFile, log_options: LogOptions) -> Cells:
     lines = _lines(file)
-    top = list(islice(lines, _HEADER_WITHIN))
-    samples = [list(_split(top, delimiter)) for delimiter in DELIMITERS]
-    is_xl2 = bool(top) and top[0].lstrip('"').startswith("XL2")
-    if is_xl2 and "Reporting" in top[0]:
+    is_xl2 = (title := next(lines, "")).lstrip('"').startswith("XL2")
+    if is_xl2 and "Reporting" in title:
         raise InputError("This is an XL2 report, which has no level history. Use the file that ends in _Log.txt.")
-    for delimiter, sample in zip(DELIMITERS, samples, strict=True):
-        if found := _find_header(sample, reading, is_xl2=is_xl2):
-            position, layout = found
-            if delimiter == " " and not set(DELIMITERS.strip(" ")).isdisjoint(top[position]):
-                continue
-            rows = _split(chain(top[position + 1 :], lines), delimiter)
-            return Cells(layout, _batches(_xl2_history(rows) if is_xl2 else rows, sample[position]))
-    raise _no_header([row for sample in samples[:-1] for row in sample])
-
-
-def _find_header(rows: Sequence[list[str]], reading: Reading, *, is_xl2: bool = False) -> tuple[int, Layout] | None:
-    """The last header before the first levels: a block of settings or totals may stand above it."""
-    found = None
-    for position, row in enumerate(rows):
-        if layout := find_layout(_with_xl2_quantities(row, rows[position - 1]) if is_xl2 else row, reading):
-            if is_xl2:
-                return position, layout._replace(edge="end")
-            found = found if found and found[1].header == layout.header else (position, layout)
-        elif found and position > found[0] + 5:
-            break
-    return found
+    top, rows = split_lines(chain([title], lines), partial(find_layout, log_options=log_options), strict=False)
+    header, is_xl2 = top[-1] if top else [], is_xl2 and len(top) > 1
+    if not (layout := find_layout(_with_xl2_quantities(header, top[-2]) if is_xl2 else header, log_options)):
+        raise _no_header(header)
+    if is_xl2:
+        layout, rows = layout._replace(edge="end"), _xl2_history(rows)
+    return Cells(layout, _batches(rows, header))
 
 
 def _with_xl2_quantities(header: list[str], above: list[str]) -> list[str]:

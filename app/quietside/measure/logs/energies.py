@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.arrays import Bools, Floats
-from quietside.errors import InputError
 from quietside.indicators.levels import to_db, to_energy
 from quietside.measure.logs.layout import Layout
 from quietside.measure.logs.level_columns import Broadband
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
 from quietside.measure.spectrum import BANDS_HZ, FOR_LAEQ, GAINS, Weighting, a_weighted, between
+from quietside.support.arrays import Bools, Floats
+from quietside.support.errors import InputError
 
 _LOUDEST_DB = 170.0
 _QUIETEST_BAND_DB = -90.0
@@ -77,7 +77,7 @@ class Converter:
         return Energies(a_energy, self._broadband(levels_db, self.z_column), band_energy)
 
 
-def make_converter(layout: Layout, sample_db: Floats, reading: Reading) -> Converter:
+def make_converter(layout: Layout, sample_db: Floats, log_options: LogOptions) -> Converter:
     """`sample_db` is rows from all over the log, by which what the header leaves open is settled."""
     column_of = {position: column for column, position in enumerate(layout.levels)}
     filled = (np.isfinite(sample_db) & (sample_db != 0) & (np.abs(sample_db) < 999)).any(axis=0)
@@ -86,34 +86,38 @@ def make_converter(layout: Layout, sample_db: Floats, reading: Reading) -> Conve
     if bands and (np.diff(list(bands)) != (3 if layout.is_octaves else 1)).any():
         if not broadband:
             raise InputError("The bands are neither a run of third octaves nor of octaves, and there is no LAeq.")
-        reading.note("The bands are neither a run of third octaves nor of octaves, so they are not used.")
+        log_options.note("The bands are neither a run of third octaves nor of octaves, so they are not used.")
         bands = {}
-    a_level = _a_level(layout, broadband, reading, has_bands=_give_laeq(bands))
+    a_level = _a_level(layout, broadband, log_options, has_bands=_give_laeq(bands))
     a_column = None if a_level is None else column_of[a_level.position]
     z_column = next((column_of[one.position] for one in broadband if one.weighting == "Z" and one.is_mean), None)
-    converter = Converter(reading.offset_db, a_column, z_column, bands, layout.is_octaves)
-    _check_calibration(sample_db[:, list(bands.values()) if a_column is None else [a_column]], reading)
+    converter = Converter(log_options.offset_db, a_column, z_column, bands, layout.is_octaves)
+    _check_calibration(sample_db[:, list(bands.values()) if a_column is None else [a_column]], log_options)
     if not bands:
         return converter
     # The option is the broadband level's if that needed it, and then only settles bands that are in doubt.
-    given = None if a_level and a_level.weighting is None else reading.weighting
-    weighting = layout.band_weighting or given or _infer_weighting(converter, sample_db, reading)
+    given = None if a_level and a_level.weighting is None else log_options.weighting
+    weighting = layout.band_weighting or given or _infer_weighting(converter, sample_db, log_options)
     converter = replace(converter, band_weighting=weighting)
     if _give_laeq(bands) and abs(excess_db := _excess_of_bands_db(converter, sample_db)) > _DISAGREEMENT_DB:
-        reading.note(
+        log_options.note(
             f"The bands add up to {excess_db:+.1f} dB from the logged LAeq. Levels follow LAeq; doubt the spectrum."
         )
     return converter
 
 
-def _a_level(layout: Layout, broadband: list[Broadband], reading: Reading, *, has_bands: bool) -> Broadband | None:
+def _a_level(
+    layout: Layout, broadband: list[Broadband], log_options: LogOptions, *, has_bands: bool
+) -> Broadband | None:
     """A mean goes before the sum of the bands, which is None, and that before a sample such as LAF."""
-    weighted = [one for one in broadband if (one.weighting or reading.weighting) == "A"]
+    weighted = [one for one in broadband if (one.weighting or log_options.weighting) == "A"]
     if means := sorted((one for one in weighted if one.is_mean), key=lambda one: one.weighting is None):
         return means[0]
     if has_bands:
         return None
-    unsaid = [one for one in broadband if not (one.weighting or reading.weighting) and (one.is_mean or not weighted)]
+    unsaid = [
+        one for one in broadband if not (one.weighting or log_options.weighting) and (one.is_mean or not weighted)
+    ]
     if unsaid:
         name = layout.name(unsaid[0].position)
         raise InputError(f"'{name}' does not say how it is weighted. If it is in dB(A), pass --weighting A.")
@@ -126,10 +130,10 @@ def _give_laeq(bands: dict[int, int]) -> bool:
     return bool(bands) and BANDS_HZ[min(bands)] <= 63 and BANDS_HZ[max(bands)] >= 8000
 
 
-def _check_calibration(sample_db: Floats, reading: Reading) -> None:
+def _check_calibration(sample_db: Floats, log_options: LogOptions) -> None:
     loudest_db = np.where(np.isfinite(sample_db) & (np.abs(sample_db) < 999), sample_db, -np.inf).max(axis=1)
     filled_db = loudest_db[np.isfinite(loudest_db) & (loudest_db != 0)]
-    if len(filled_db) and not _USUAL_DB[0] < (usual_db := np.median(filled_db) + reading.offset_db) < _USUAL_DB[1]:
+    if len(filled_db) and not _USUAL_DB[0] < (usual_db := np.median(filled_db) + log_options.offset_db) < _USUAL_DB[1]:
         raise InputError(
             f"The levels are around {usual_db:.0f} dB, so they are not sound pressure levels. If they only lack a "
             "calibration, pass the decibels to add as --offset."
@@ -144,7 +148,7 @@ def _excess_of_bands_db(converter: Converter, sample_db: Floats) -> float:
     return float(np.nanmedian(excess_db)) if np.isfinite(excess_db).any() else 0.0
 
 
-def _infer_weighting(converter: Converter, sample_db: Floats, reading: Reading) -> Weighting:
+def _infer_weighting(converter: Converter, sample_db: Floats, log_options: LogOptions) -> Weighting:
     """Bands that name no weighting are unweighted, unless the log's own LAeq or their shape says otherwise."""
     as_z, as_a = (abs(_excess_of_bands_db(replace(converter, band_weighting=one), sample_db)) for one in _RIVALS)
     is_whole = _give_laeq(converter.band_columns)
@@ -154,13 +158,13 @@ def _infer_weighting(converter: Converter, sample_db: Floats, reading: Reading) 
     if converter.a_column is not None and as_a < min(
         0.3, as_z - (0 if looks_weighted else 0.5 if is_whole else np.inf)
     ):
-        reading.note("The bands add up to the logged LAeq as they are, so they are taken to be A-weighted.")
+        log_options.note("The bands add up to the logged LAeq as they are, so they are taken to be A-weighted.")
         return "A"
-    if looks_weighted and reading.weighting is None:
+    if looks_weighted and log_options.weighting is None:
         raise InputError(
             "The bands name no weighting, and are so weak at the low end that it may be A. Pass --weighting A or Z."
         )
-    return reading.weighting if looks_weighted and reading.weighting else "Z"
+    return log_options.weighting if looks_weighted and log_options.weighting else "Z"
 
 
 def _is_weak_at_the_low_end(converter: Converter, sample_db: Floats) -> bool:

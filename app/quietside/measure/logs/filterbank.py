@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from scipy import signal
 
-from quietside.arrays import Floats
 from quietside.measure.spectrum import AUDIBLE, BANDS_HZ, EXACT_HZ
+from quietside.support.arrays import Floats
 
 STEPS_PER_SECOND = 8
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from quietside.measure.logs.level_columns import Broadband, choose_bands, find_broadband, find_spectra, weighting_of
-from quietside.measure.logs.stretch import Reading
+from quietside.measure.logs.samples import LogOptions
 from quietside.measure.spectrum import IS_OCTAVE, Weighting
 from quietside.tables.columns import header_key, header_words
 
@@ -90,26 +90,26 @@ def _site(header: Sequence[str], *, has_dates: bool) -> int | None:
     return next((at for name in order for at in range(len(header)) if subjects[at] == {name} or keys[at] == name), None)
 
 
-def find_layout(header: Sequence[str], reading: Reading) -> Layout | None:
+def find_layout(header: Sequence[str], log_options: LogOptions) -> Layout | None:
     """None if the row does not name both a time and a level, or lacks a column that the user has named."""
-    if reading.time_column:
-        parts = [at for name in reading.time_column.split("+") for at in _named(header, name)]
-        stamp = _named(header, reading.time_column) or (parts if len(parts) == 2 else [])
+    if log_options.time_column:
+        parts = [at for name in log_options.time_column.split("+") for at in _named(header, name)]
+        stamp = _named(header, log_options.time_column) or (parts if len(parts) == 2 else [])
     else:
         stamp = _stamp(header)
     if not stamp:
         return None
     spectra = find_spectra(header)
-    if reading.level_column:
-        broadband = [Broadband(at, weighting_of(header[at]), True) for at in _named(header, reading.level_column)]
+    if log_options.level_column:
+        broadband = [Broadband(at, weighting_of(header[at]), True) for at in _named(header, log_options.level_column)]
     else:
         broadband = find_broadband(header, spectra)
     (bands, weighting), keys = choose_bands(spectra), list(map(header_key, header))
     site = _site(header, has_dates=keys[stamp[0]] not in _ELAPSED)
-    if reading.site_column:
-        site = next(iter(_named(header, reading.site_column)), None)
-    lacks_named = (reading.level_column and not broadband) or (
-        site is None and reading.site_column not in (None, "none")
+    if log_options.site_column:
+        site = next(iter(_named(header, log_options.site_column)), None)
+    lacks_named = (log_options.level_column and not broadband) or (
+        site is None and log_options.site_column not in (None, "none")
     )
     if lacks_named or not (broadband or bands):
         return None

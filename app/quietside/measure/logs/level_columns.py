@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from quietside.errors import InputError
 from quietside.measure.spectrum import BANDS_HZ, Weighting, band_at
+from quietside.support.errors import InputError
 from quietside.tables.columns import header_key, quoted
-from quietside.tables.header import is_number
+from quietside.tables.rows import is_number
 
 _NOT_A_MEAN = re.compile(r"(?i)min|max|peak|pk|sel\b|\bl[acz]e\b|\d\s*%|^l[acz]?[fs]?\d\d?\W")
 _FREQUENCY = re.compile(r"(?i)(\d+(?:[.,p_]\d+)?)\s*(k?)(?:\s*hz)?")
@@ -85,7 +85,9 @@ def find_broadband(header: Sequence[str], spectra: Spectra) -> list[Broadband]:
             ranked[weighting_of(cell)].append((2, position))
         elif _SAMPLED.fullmatch(key):
             ranked[weighting_of(cell)].append((3 if key[2] == "f" else 4, position))
-    for rivals in ranked.values():
-        if len(best := [header[position] for rank, position in rivals if rank == min(rivals)[0]]) > 1:
+    for candidates in ranked.values():
+        if len(best := [header[position] for rank, position in candidates if rank == min(candidates)[0]]) > 1:
             raise InputError(f"The columns {quoted(best)} could each be the level. Choose one with --level-column.")
-    return [Broadband(min(rivals)[1], weighting, min(rivals)[0] < 3) for weighting, rivals in ranked.items()]
+    return [
+        Broadband(min(candidates)[1], weighting, min(candidates)[0] < 3) for weighting, candidates in ranked.items()
+    ]

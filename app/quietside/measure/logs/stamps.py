@@ -1,17 +1,17 @@
 """Time stamps as meters, spreadsheets and databases write them."""
 
 import re
+from datetime import date, datetime
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from dateutil import parser  # type: ignore[import-untyped]
 
-from quietside.arrays import Bools, Floats, Ints
-from quietside.errors import InputError
-from quietside.measure.logs.dates import EXCEL_DAYS_TO_1970, days_since_1970
-from quietside.measure.logs.stretch import DAY, HOUR, SECOND, Reading
-from quietside.measure.logs.text_cells import as_codes, as_text
+from quietside.measure.logs.samples import DAY, HOUR, SECOND, LogOptions
+from quietside.support.arrays import Bools, Floats, Ints
+from quietside.support.errors import InputError
 
 _DATE = r"\d{8}|[3-7]\d{4}|\d+[-/.]\d+[-/.]\d+|(?:\pL+,? )?(?:\d+\.?[- ]\pL+\.?[- ]|\pL+\.? \d+,? )\d+"
 _TIME = r"(?P<h>\d\d?)[:.](?P<m>\d\d)(?:[:.](?P<s>\d\d(?:[.,:]\d+)?))?"
@@ -85,8 +85,8 @@ def is_stamped(stamps: pa.Array) -> Bools:
 class StampReader:
     """Takes batches. The order of day and month is settled at the end."""
 
-    def __init__(self, header: str, reading: Reading) -> None:
-        self._header, self._reading = header, reading
+    def __init__(self, header: str, log_options: LogOptions) -> None:
+        self._header, self._reading = header, log_options
         self._dates: dict[str, int] = {}
         self._date_codes: list[Ints] = []
         self._clock: list[Ints] = []
@@ -171,3 +171,51 @@ class StampReader:
         if (zones == _NO_ZONE).any():
             raise InputError("Some times state their offset from UTC and others do not. Write them all alike.")
         return Times(clock, zones, has_dates)
+
+
+EXCEL_DAYS_TO_1970 = 25569
+
+_EPOCH = date(1970, 1, 1)
+
+
+def _days(texts: list[str], order: str) -> Ints | None:
+    """None if a date does not fit this order."""
+    days = []
+    for text in texts:
+        if len(text) == 5 and text.isdigit():
+            days.append(int(text) - EXCEL_DAYS_TO_1970)
+            continue
+        numbers = re.fullmatch(r"(\d\d?)\D\d\d?\D\d+", text)
+        firsts = {"dayfirst": order == "dmy", "yearfirst": order == "ymd"} if numbers else {}
+        try:
+            day = parser.parse(text, default=datetime(1970, 1, 1), **firsts)
+        except (ValueError, OverflowError):
+            raise InputError(f"The date '{text[:40]}' cannot be read. Write it like 2024-03-31.") from None
+        if numbers and int(numbers[1]) != {"dmy": day.day, "mdy": day.month, "ymd": day.year % 100}[order]:
+            return None
+        days.append((day.date() - _EPOCH).days)
+    return np.array(days, np.int64)
+
+
+def days_since_1970(texts: list[str], order: str | None) -> Ints:
+    """Dots mean that the month is not first. Where several orders fit, a day that follows another tells."""
+    orders = [order] if order else ["dmy", "ymd"] if "." in texts[0] else ["dmy", "mdy", "ymd"]
+    fitting = {one: days for one in orders if (days := _days(texts, one)) is not None}
+    in_turn = [days for days in fitting.values() if (np.diff(np.unique(days)) == 1).any()]
+    readings = in_turn or [days for one, days in fitting.items() if one != "ymd" or order]
+    if not readings:
+        raise InputError(f"The dates from '{texts[0]}' on do not keep one order of day and month, or not that given.")
+    if any((days != readings[0]).any() for days in readings):
+        raise InputError(f"In '{texts[0]}' either number could be the day. Pass --dates dmy or --dates mdy.")
+    return readings[0]
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    return pc.fill_null(cells.cast(pa.string()), "")
+
+
+def as_codes(texts: pa.Array, known: dict[str, int]) -> Ints:
+    """New texts are added to `known`, so that a text has one code in all batches."""
+    encoded = texts.dictionary_encode()
+    codes = [known.setdefault(text, len(known)) for text in encoded.dictionary.to_pylist()]
+    return np.array(codes, np.int32)[encoded.indices.to_numpy()]

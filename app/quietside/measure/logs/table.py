@@ -11,16 +11,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from quietside.arrays import Bools, Floats, Ints
-from quietside.errors import InputError, LimitError
 from quietside.measure.logs.cells import Batch, Cells, open_cells
 from quietside.measure.logs.energies import Energies, make_converter
 from quietside.measure.logs.layout import find_layout
-from quietside.measure.logs.stamps import StampReader, Times, is_stamped, text_of
-from quietside.measure.logs.stretch import Reading
-from quietside.measure.logs.text_cells import as_codes, as_text
+from quietside.measure.logs.samples import LogOptions
+from quietside.measure.logs.stamps import StampReader, Times, as_codes, as_text, is_stamped, text_of
 from quietside.measure.logs.timeline import Timeline, make_timeline
-from quietside.progress import Progress, silent
+from quietside.support.arrays import Bools, Floats, Ints
+from quietside.support.errors import InputError, LimitError
+from quietside.support.progress import Progress, silent
 from quietside.tables.columns import header_key, quoted
 from quietside.tables.numbers import parse_numbers
 from quietside.tables.reading import as_input_error
@@ -59,9 +58,9 @@ def _marked(batch: Batch, positions: list[int], rows: int) -> Bools:
 class TableLog:
     """Made by `open_table`."""
 
-    def __init__(self, cells: Cells, scratch: IO[bytes], reading: Reading, progress: Progress) -> None:
-        self._layout, self._scratch, self.reading = cells.layout, scratch, reading
-        self._stamps = StampReader(" ".join(self._layout.header[at] for at in self._layout.stamp), reading)
+    def __init__(self, cells: Cells, scratch: IO[bytes], log_options: LogOptions, progress: Progress) -> None:
+        self._layout, self._scratch, self.log_options = cells.layout, scratch, log_options
+        self._stamps = StampReader(" ".join(self._layout.header[at] for at in self._layout.stamp), log_options)
         self._site_names: dict[str, int] = {}
         self._sites: list[Ints] = []
         self._fingerprints: list[Ints] = []
@@ -72,16 +71,16 @@ class TableLog:
         if not self.rows:
             raise InputError("No row of the log has both a time and a level.")
         sample = np.unique(np.linspace(0, self.rows - 1, _SAMPLE_ROWS).astype(int))
-        self._converter = make_converter(self._layout, self._read(sample), reading)
+        self._converter = make_converter(self._layout, self._read(sample), log_options)
         self.from_octaves = self._converter.is_octaves
         used = {"Time": self._layout.stamp, "Sites": [] if self._layout.site is None else [self._layout.site]}
         used["Level"] = [] if self._converter.a_column is None else [self._layout.levels[self._converter.a_column]]
         said = [f"{role}: {quoted(map(self._layout.name, columns))}." for role, columns in used.items() if columns]
-        reading.note(" ".join(said) + ("" if used["Level"] else " Level: the sum of the bands."))
+        log_options.note(" ".join(said) + ("" if used["Level"] else " Level: the sum of the bands."))
         if self._unusable:
-            reading.note(f"Rows that are paused or invalid, or have no time, are left out: {self._unusable:,}.")
+            log_options.note(f"Rows that are paused or invalid, or have no time, are left out: {self._unusable:,}.")
         if self._overloaded:
-            reading.note(f"The meter was overloaded in {self._overloaded:,} rows, whose true levels are higher.")
+            log_options.note(f"The meter was overloaded in {self._overloaded:,} rows, whose true levels are higher.")
 
     def _add(self, batch: Batch) -> None:
         layout = self._layout
@@ -96,7 +95,7 @@ class TableLog:
         usable = stamped & has_level & ~_marked(batch, layout.faults, len(stamps))
         self._unusable += int(np.sum(~usable & has_level))
         self._overloaded += int(np.sum(usable & _marked(batch, layout.overload, len(stamps))))
-        if not self.rows and layout.site is None and self.reading.site_column is None:
+        if not self.rows and layout.site is None and self.log_options.site_column is None:
             self._check_one_site(batch, stamps.filter(usable), usable)
         self.rows += int(usable.sum())
         if self.rows > MAX_ROWS:
@@ -133,7 +132,7 @@ class TableLog:
             return
         columns = [batch(at).filter(unstamped).cast(pa.string()).to_pylist() for at in range(len(self._layout.header))]
         for row in set(zip(*columns, strict=True)):
-            other = find_layout([cell or "" for cell in row], self.reading)
+            other = find_layout([cell or "" for cell in row], self.log_options)
             if other and (other.stamp, other.broadband, other.bands) != (
                 self._layout.stamp,
                 self._layout.broadband,
@@ -160,10 +159,10 @@ class TableLog:
     def timelines(self) -> Iterator[tuple[str | None, Timeline]]:
         """Of each site, once. A log without a column of sites has one, which is None."""
         times, fingerprints = self._stamps.finish(), np.concatenate(self._fingerprints)
-        stamps_end = (self._layout.edge or self.reading.stamps) == "end"
+        stamps_end = (self._layout.edge or self.log_options.stamps) == "end"
         if list(self._site_names) in ([], [""]):
             rows = np.arange(self.rows, dtype=np.int32)
-            yield None, make_timeline(rows, times, fingerprints, self.reading, stamps_end=stamps_end)
+            yield None, make_timeline(rows, times, fingerprints, self.log_options, stamps_end=stamps_end)
             return
         if "" in self._site_names:
             raise InputError(f"Some rows have no '{self._layout.header[self._layout.site or 0]}'. Fill it in for all.")
@@ -171,12 +170,12 @@ class TableLog:
         for name, code in self._site_names.items():
             rows = rows_of[code]
             if len(rows) == 1 and 2 * len(rows_of) < self.rows:
-                self.reading.note("Sites with a single row are left out.")
+                self.log_options.note("Sites with a single row are left out.")
                 continue
             zones = None if times.zone_minutes is None else times.zone_minutes[rows]
             own = Times(times.clock[rows], zones, times.has_dates)
             try:
-                yield name, make_timeline(rows, own, fingerprints[rows], self.reading, stamps_end=stamps_end)
+                yield name, make_timeline(rows, own, fingerprints[rows], self.log_options, stamps_end=stamps_end)
             except InputError as error:
                 if len(rows_of) == 1:
                     raise
@@ -184,8 +183,8 @@ class TableLog:
 
 
 @contextmanager
-def open_table(path: Path, reading: Reading, progress: Progress = silent) -> Iterator[TableLog]:
-    with TemporaryFile(dir=reading.scratch_dir) as scratch:
-        with as_input_error(path), open_cells(path, reading) as cells:
-            log = TableLog(cells, scratch, reading, progress)
+def open_table(path: Path, log_options: LogOptions, progress: Progress = silent) -> Iterator[TableLog]:
+    with TemporaryFile(dir=log_options.scratch_dir) as scratch:
+        with as_input_error(path), open_cells(path, log_options) as cells:
+            log = TableLog(cells, scratch, log_options, progress)
         yield log

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from quietside.arrays import Ints
-from quietside.errors import InputError
-from quietside.measure.logs.clock_changes import check_follows_changes, in_zone, on_local_clock, undo_fall_back
+from quietside.measure.logs.samples import HOUR, SECOND, LogOptions
 from quietside.measure.logs.stamps import Times
-from quietside.measure.logs.stretch import HOUR, SECOND, Reading
+from quietside.support.arrays import Ints
+from quietside.support.errors import InputError
 
 _MINUTE = 60 * SECOND
 _MOST_CONFLICTS = 0.01
@@ -33,29 +32,33 @@ class Timeline(NamedTuple):
         return 49 * self.step // 100
 
 
-def make_timeline(rows: Ints, times: Times, fingerprints: Ints, reading: Reading, *, stamps_end: bool) -> Timeline:
+def make_timeline(
+    rows: Ints, times: Times, fingerprints: Ints, log_options: LogOptions, *, stamps_end: bool
+) -> Timeline:
     """`times` and `fingerprints`, which tell rows with the same levels, are those of the `rows`."""
     clock, zones = times.clock, times.zone_minutes
     if np.count_nonzero(clock[1:] < clock[:-1]) > np.count_nonzero(clock[1:] > clock[:-1]):  # newest first
         rows, clock, fingerprints = rows[::-1], clock[::-1], fingerprints[::-1]
         zones = None if zones is None else zones[::-1]
-    clock = _spread_repeats(clock, fingerprints, reading)
+    clock = _spread_repeats(clock, fingerprints, log_options)
     running = undo_fall_back(clock) if zones is None else clock - zones.astype(np.int64) * _MINUTE
     ahead = clock - running
-    kept, running = _in_order_once(running, fingerprints, reading)
+    kept, running = _in_order_once(running, fingerprints, log_options)
     step, rows, ahead = _step(running), rows[kept], ahead[kept]
     if not times.has_dates:
-        running = running - running[0] + reading.start_time
-        return Timeline(rows, on_local_clock(running, reading.timezone), running, step, reading.start is not None)
+        running = running - running[0] + log_options.start_time
+        return Timeline(
+            rows, on_local_clock(running, log_options.timezone), running, step, log_options.start is not None
+        )
     if stamps_end:
         running = running - step
     if zones is None:
         local = running + ahead
-        if reading.timezone and not ahead.any():
-            check_follows_changes(local, step, reading.timezone)
-    elif reading.timezone:
-        local = in_zone(running, reading.timezone)
-    elif not zones.any() or reading.utc_offset_h is not None:
+        if log_options.timezone and not ahead.any():
+            check_follows_changes(local, step, log_options.timezone)
+    elif log_options.timezone:
+        local = in_zone(running, log_options.timezone)
+    elif not zones.any() or log_options.utc_offset_h is not None:
         raise InputError(
             "The times are not local, but the indicators need local hours. Pass --timezone Europe/Paris or such."
         )
@@ -64,7 +67,7 @@ def make_timeline(rows: Ints, times: Times, fingerprints: Ints, reading: Reading
     return Timeline(rows, local, running + (local[0] - running[0]), step, has_clock=True)
 
 
-def _spread_repeats(clock: Ints, fingerprints: Ints, reading: Reading) -> Ints:
+def _spread_repeats(clock: Ints, fingerprints: Ints, log_options: LogOptions) -> Ints:
     """Exports drop the fraction of a second, and spreadsheets the seconds. Rows with one stamp then share its time."""
     is_first = np.concatenate([[True], clock[1:] != clock[:-1]])
     if is_first.mean() > 0.75:
@@ -82,11 +85,11 @@ def _spread_repeats(clock: Ints, fingerprints: Ints, reading: Reading) -> Ints:
     usual = int(np.median(counts[1:-1])) if len(counts) > 2 else int(counts.max())
     place = np.arange(len(clock)) - np.repeat(firsts, counts)
     place[: counts[0]] += max(0, usual - counts[0])
-    reading.note(f"Each time stands on {usual} rows, which are taken to follow one another at even steps.")
+    log_options.note(f"Each time stands on {usual} rows, which are taken to follow one another at even steps.")
     return clock + place * unit // np.repeat(np.maximum(counts, usual), counts)
 
 
-def _in_order_once(running: Ints, fingerprints: Ints, reading: Reading) -> tuple[Ints | slice, Ints]:
+def _in_order_once(running: Ints, fingerprints: Ints, log_options: LogOptions) -> tuple[Ints | slice, Ints]:
     """The rows to keep, and their times."""
     if (running[1:] > running[:-1]).all():
         return slice(None), running
@@ -105,7 +108,7 @@ def _in_order_once(running: Ints, fingerprints: Ints, reading: Reading) -> tuple
             "fractions of a second, or AM and PM, were lost, write the times in full."
         )
     if len(conflicts):
-        reading.note("Times that have rows with different levels are left out.")
+        log_options.note("Times that have rows with different levels are left out.")
     kept = ~np.isin(ascending, ascending[conflicts])
     kept[repeats] = False
     return order[kept], ascending[kept]
@@ -142,3 +145,46 @@ def _step(running: Ints) -> int:
     if abs(round(1 / seconds) * seconds - 1) > 0.04:
         raise InputError(f"The rows are {seconds:.3g} s apart. A whole number of steps must make one second.")
     return round(SECOND / round(1 / seconds))
+
+
+_ENOUGH_STEPS = 200_000
+
+
+def in_zone(utc: Ints, zone: str) -> Ints:
+    return pd.DatetimeIndex(utc.view("M8[us]"), tz="UTC").tz_convert(zone).tz_localize(None).asi8
+
+
+def _offset_at(local: int, zone: str) -> int:
+    return (
+        int(pd.Timestamp(local, unit="us").tz_localize(zone, True, "shift_forward").utcoffset().total_seconds())
+        * SECOND
+    )
+
+
+def on_local_clock(running: Ints, zone: str | None) -> Ints:
+    """Of a clock that shows the local time at first, and is never changed."""
+    return in_zone(running - _offset_at(running[0], zone), zone) if zone else running
+
+
+def undo_fall_back(clock: Ints) -> Ints:
+    """Where the clock goes back an hour on a weekend night, and runs on from there, an hour is added."""
+    steps = np.diff(clock)
+    if not (steps < 0).any() or (steps > 0).mean() < 0.9:
+        return clock
+    usual = np.median(steps[:_ENOUGH_STEPS])
+    running = clock.copy()
+    for landing in np.flatnonzero(np.abs(steps - usual + HOUR) <= usual + 2 * SECOND) + 1:
+        at = pd.Timestamp(clock[landing], unit="us")
+        if at.day_of_week >= 3 and (at.hour < 4 or at.hour == 23) and clock[landing] % HOUR <= usual + 2 * SECOND:
+            running[landing:] += HOUR
+    return running
+
+
+def check_follows_changes(clock: Ints, step: int, zone: str) -> None:
+    """Refuse ascending times that run straight through a change of the zone's clocks."""
+    changes = np.flatnonzero(np.diff(on_local_clock(clock, zone) - clock)) + 1
+    if len(changes) and clock[changes[0]] - clock[changes[0] - 1] < 1.5 * step:
+        raise InputError(
+            "The times run straight through a change of the clocks. If the meter kept its time, pass --utc-offset "
+            f"{_offset_at(clock[0], zone) / HOUR:g}. If it shows local time throughout, leave out --timezone."
+        )

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from quietside.errors import DownloadError
 from quietside.osm.overpass.tiles import SERVER_SECONDS
-from quietside.outbound import describe_failure, web_client
+from quietside.support.errors import DownloadError
+from quietside.support.http import describe_failure, web_client
 
 ATTEMPTS = 3
 REST_AFTER_REFUSAL_S = 30.0

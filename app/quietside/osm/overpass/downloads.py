@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,17 +12,17 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from filelock import FileLock
 
-from quietside.arrays import Floats
-from quietside.errors import DownloadError, ExtractError, LimitError, OutputError
 from quietside.osm.extract import Extract, import_map
-from quietside.osm.grid import Cell
+from quietside.osm.grid import Box, Cell
 from quietside.osm.layers import ROADS, Layer
 from quietside.osm.overpass.client import OverpassClient, Reply, write_reply
 from quietside.osm.overpass.tiles import Kind, Tile, kind_of, tiles_around
 from quietside.osm.source import MapSource
 from quietside.osm.store import FORMAT_VERSION, StoredFeature
-from quietside.progress import Progress, silent
-from quietside.storage import drafted, drop_drafts, hold, trim
+from quietside.support.arrays import Floats
+from quietside.support.errors import DownloadError, ExtractError, LimitError, OutputError
+from quietside.support.files import atomic_write, link_folder, remove_partial_writes, trim
+from quietside.support.progress import Progress, silent
 
 FAILURES_BEFORE_REST = 2
 
@@ -44,12 +44,12 @@ class DownloadedMap(MapSource):
         self.osm_date = min((tile.osm_date for tile in tiles if tile.osm_date), default=None)
         self.has_roads = any(tile.counts[ROADS.name] for tile in self._tiles["streets"])
 
-    def stored(self, layer: Layer, cells: Sequence[int]) -> list[StoredFeature]:
+    def stored(self, layer: Layer, box: Box) -> list[StoredFeature]:
         """An object in several tiles is taken from the newest."""
         features: list[StoredFeature] = []
         seen: set[str] = set()
         for tile in sorted(self._tiles[kind_of(layer)], key=lambda tile: tile.osm_date or "", reverse=True):
-            new = [feature for feature in tile.stored(layer, cells) if feature[0] not in seen]
+            new = [feature for feature in tile.stored(layer, box) if feature[0] not in seen]
             features += new
             seen.update(feature[0] for feature in new)
         return features
@@ -107,19 +107,19 @@ class Downloads:
                 " no_data."
             )
 
-    def fetch(self, tiles: Iterable[Tile], progress: Progress = silent, hold_in: Path | None = None) -> None:
+    def fetch(self, tiles: Iterable[Tile], progress: Progress = silent, freeze_in: Path | None = None) -> None:
         """Download what is missing. Too many tiles raise LimitError before any is asked for.
 
-        The folder `hold_in` gets the tiles too, out of reach of a refresh and of the cache's size limit.
+        The folder `freeze_in` gets the tiles too, out of reach of a refresh and of the cache's size limit.
         """
-        tiles = Downloads(hold_in).missing(tiles) if hold_in else list(tiles)
+        tiles = Downloads(freeze_in).missing(tiles) if freeze_in else list(tiles)
         if not tiles:
             return
         self.check_fair_use(tiles)
         current, missing, failure = self.current(), self.missing(tiles), None
         for tile in tiles:
-            if hold_in and tile.name in current:
-                hold(current[tile.name], hold_in)
+            if freeze_in and tile.name in current:
+                link_folder(current[tile.name], freeze_in)
         for done, tile in enumerate(missing if self._client else ()):
             progress("Downloading the map", done, len(missing))
             try:
@@ -127,8 +127,8 @@ class Downloads:
             except DownloadError as error:
                 failure = error
                 continue
-            if hold_in:
-                hold(folder, hold_in)
+            if freeze_in:
+                link_folder(folder, freeze_in)
         if failure:
             raise failure
 
@@ -150,7 +150,7 @@ class Downloads:
 
     @staticmethod
     def _write(note: Path, lines: list[str]) -> None:
-        with drafted(note) as draft:
+        with atomic_write(note) as draft:
             draft.write_text("\n".join(lines), encoding="utf-8")
 
     def _ask(self, tile: Tile) -> Reply:
@@ -177,7 +177,7 @@ class Downloads:
         with FileLock(self._directory / "lock"):
             if folder := self.current().get(tile.name):
                 return folder
-            drop_drafts(self._directory)
+            remove_partial_writes(self._directory)
             with TemporaryDirectory(dir=self._directory, prefix="draft-") as scratch:
                 write_reply(self._ask(tile), path := Path(scratch, "tile.opl"))
                 folder = self._directory / f"{tile.name}.v{FORMAT_VERSION}.{time.time_ns()}"

@@ -1,0 +1,257 @@
+"""Walls and source segments in a grid that rays can walk through."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from quietside.acoustics.air import absorption_db_per_km
+from quietside.acoustics.ground import PIXEL_M, GroundMap, paint
+from quietside.indicators.levels import to_energy
+from quietside.support.arrays import Floats, Ints, Objects
+from quietside.support.compiled import compiled, compiled_inner
+
+WALL_LOSS = 0.25
+"""Share of the energy that a real façade takes from a reflection: absorbed, or scattered up and out of the street.
+
+Chosen within the published range on measured and mapped levels; docs/sound.md has the sources.
+"""
+WALL_LOSS_RANGE = (0.15, 0.35)
+"""The losses that the same evidence cannot rule out."""
+AIR_STEP_M = 2.0
+LONGEST_PATH_M = 6000.0
+
+# Columns of `Geometry.walls`.
+X0, Y0, X1, Y1, TOP0, TOP1, SOLID, MATERIAL = range(8)
+# Columns of `Geometry.segments`, after the same first four.
+Z, IMPORTANCE = 4, 5
+
+_GRID_M = 16.0
+PARTY_WALL_M = 0.01
+
+
+class Geometry(NamedTuple):
+    """Everything that propagation needs, in metres. Heights in it are elevations, like the ground's level."""
+
+    walls: Floats
+    """Ends, and the elevation of the top at each. A SOLID wall has its building on its left; others stand free."""
+    reflectance: Floats
+    """Share of the energy that each MATERIAL reflects, per octave. Material 0 is that of the mapped walls."""
+    segments: Floats
+    """Short straight line sources at the elevation Z. IMPORTANCE, their relative power, only steers sampling."""
+    ground: GroundMap
+    air_gain: Floats
+    """Share of the energy that the air leaves, per `AIR_STEP_M` and octave."""
+    first_entry: Ints
+    """Where each grid square's entries start. The grid has the corner of the ground map."""
+    grid_rows: int
+    entry_lines: Floats
+    """Start and extent of each entry, side by side for speed."""
+    entry_ids: Ints
+    """Index of a wall, or the bitwise complement of a segment's."""
+
+
+@compiled
+def _index(lines: Floats, west_m: float, south_m: float, columns: int, rows: int) -> tuple[Ints, Ints]:
+    """Pair each line with the grid squares that it touches."""
+    squares, members = [], []
+    for line in range(len(lines)):
+        x0, x1 = (lines[line, X0] - west_m) / _GRID_M, (lines[line, X1] - west_m) / _GRID_M
+        y0, y1 = (lines[line, Y0] - south_m) / _GRID_M, (lines[line, Y1] - south_m) / _GRID_M
+        reach = 0.501 * (abs(x1 - x0) + abs(y1 - y0))
+        for column in range(max(0, int(min(x0, x1) - 0.001)), min(columns, math.floor(max(x0, x1) + 0.001) + 1)):
+            for row in range(max(0, int(min(y0, y1) - 0.001)), min(rows, math.floor(max(y0, y1) + 0.001) + 1)):
+                if abs((column + 0.5 - x0) * (y1 - y0) - (row + 0.5 - y0) * (x1 - x0)) <= reach:
+                    squares.append(column * rows + row)
+                    members.append(line)
+    return np.array(squares), np.array(members)
+
+
+def build_geometry(
+    walls: Floats, reflectance: Floats, segments: Floats, ground: GroundMap, air_db_per_km: Floats | None = None
+) -> Geometry:
+    """Index the walls and segments that lie on the ground map."""
+    walls, segments = np.ascontiguousarray(walls, np.float32), np.ascontiguousarray(segments, np.float32)
+    columns, rows = (math.ceil(pixels * PIXEL_M / _GRID_M) for pixels in ground.percent.shape)
+    lines = np.concatenate([walls[:, :4], segments[:, :4]])
+    squares, members = _index(lines, ground.west_m, ground.south_m, columns, rows)
+    members = members[np.argsort(squares, kind="stable")]
+    lines[:, 2:] -= lines[:, :2]
+    air_db_per_km = absorption_db_per_km() if air_db_per_km is None else air_db_per_km
+    return Geometry(
+        walls=walls,
+        reflectance=np.ascontiguousarray(reflectance, np.float64),
+        segments=segments,
+        ground=ground,
+        air_gain=to_energy(-np.arange(0, LONGEST_PATH_M + 1, AIR_STEP_M)[:, None] * air_db_per_km / 1000),
+        first_entry=np.concatenate([[0], np.bincount(squares, minlength=columns * rows).cumsum()]).astype(np.int32),
+        grid_rows=rows,
+        entry_lines=lines[members],
+        entry_ids=np.where(members < len(walls), members, ~(members - len(walls))).astype(np.int32),
+    )
+
+
+def with_wall_loss(geometry: Geometry, loss: float) -> Geometry:
+    """The mapped walls lose that share of each reflection. The walls of a scenario keep their own absorption."""
+    return geometry._replace(
+        reflectance=np.vstack([np.full(geometry.reflectance.shape[1], 1.0 - loss), geometry.reflectance[1:]])
+    )
+
+
+@compiled
+def segments_around(geometry: Geometry, x: float, y: float, reach_m: float) -> Ints:
+    """In order, the segments that touch the grid squares within reach of a point."""
+    rows = geometry.grid_rows
+    columns = (len(geometry.first_entry) - 1) // rows
+    grid_x, grid_y, reach = (
+        (x - geometry.ground.west_m) / _GRID_M,
+        (y - geometry.ground.south_m) / _GRID_M,
+        reach_m / _GRID_M,
+    )
+    first_row, end_row = min(rows, max(0, int(grid_y - reach))), max(0, min(rows, int(grid_y + reach) + 1))
+    found = [np.int32(0) for _ in range(0)]
+    for column in range(max(0, int(grid_x - reach)), min(columns, int(grid_x + reach) + 1)):
+        for entry in range(
+            geometry.first_entry[column * rows + first_row], geometry.first_entry[column * rows + end_row]
+        ):
+            if geometry.entry_ids[entry] < 0:
+                found.append(np.int32(~geometry.entry_ids[entry]))
+    return np.unique(np.array(found))
+
+
+@compiled_inner
+def cast(
+    geometry: Geometry,
+    x: float,
+    y: float,
+    ux: float,
+    uy: float,
+    start_m: float,
+    end_m: float,
+    hit_m: Floats,
+    hit_id: Ints,
+) -> int:
+    """List in order what the ray from (x, y) along (ux, uy) crosses between two distances. Returns how many."""
+    rows = geometry.grid_rows
+    columns = (len(geometry.first_entry) - 1) // rows
+    grid_x, grid_y = (x - geometry.ground.west_m) / _GRID_M, (y - geometry.ground.south_m) / _GRID_M
+    column, row = math.floor(grid_x + ux * start_m / _GRID_M), math.floor(grid_y + uy * start_m / _GRID_M)
+    column_step, row_step = (1 if ux > 0 else -1), (1 if uy > 0 else -1)
+    column_m, row_m = _GRID_M / max(abs(ux), 1e-12), _GRID_M / max(abs(uy), 1e-12)
+    next_column_m, next_row_m = abs(column + (ux > 0) - grid_x) * column_m, abs(row + (uy > 0) - grid_y) * row_m
+    count = 0
+    while start_m < end_m and 0 <= column < columns and 0 <= row < rows:
+        leave_m = min(next_column_m, next_row_m, end_m)
+        square = column * rows + row
+        for entry in range(geometry.first_entry[square], geometry.first_entry[square + 1]):
+            dx, dy = geometry.entry_lines[entry, 0] - x, geometry.entry_lines[entry, 1] - y
+            ex, ey = geometry.entry_lines[entry, 2], geometry.entry_lines[entry, 3]
+            side, turn = ux * dy - uy * dx, ux * ey - uy * ex
+            if side * (side + turn) > 0 or turn == 0:
+                continue
+            distance_m = (dx * ey - dy * ex) / turn
+            if start_m <= distance_m < leave_m and count < len(hit_m):
+                line = geometry.entry_ids[entry]
+                if turn < 0 and line >= 0 and geometry.walls[line, SOLID]:
+                    distance_m += PARTY_WALL_M  # where buildings touch, leave the first before entering the second
+                position = count
+                while position > 0 and hit_m[position - 1] > distance_m:
+                    hit_m[position], hit_id[position] = hit_m[position - 1], hit_id[position - 1]
+                    position -= 1
+                hit_m[position], hit_id[position] = distance_m, line
+                count += 1
+        start_m = leave_m
+        if next_column_m < next_row_m:
+            column, next_column_m = column + column_step, next_column_m + column_m
+        else:
+            row, next_row_m = row + row_step, next_row_m + row_m
+    return count
+
+
+@compiled_inner
+def meet_wall(geometry: Geometry, wall: int, x: float, y: float) -> tuple[float, float, float]:
+    """The wall's height above the ground at a point on it, and its unit normal to the right."""
+    walls = geometry.walls
+    dx, dy = float(walls[wall, X1]) - walls[wall, X0], float(walls[wall, Y1]) - walls[wall, Y0]
+    per_length = 1 / math.sqrt(dx * dx + dy * dy)
+    along = ((x - walls[wall, X0]) * dx + (y - walls[wall, Y0]) * dy) * per_length * per_length
+    top_m = walls[wall, TOP0] + along * (walls[wall, TOP1] - walls[wall, TOP0])
+    return top_m - geometry.ground.level_m, dy * per_length, -dx * per_length
+
+
+@compiled_inner
+def source_height_m(geometry: Geometry, segment: int) -> float:
+    """Above the ground."""
+    return geometry.segments[segment, Z] - geometry.ground.level_m
+
+
+def line_segments(lines: Objects) -> tuple[Floats, Ints]:
+    """The segments (x0, y0, x1, y1) of lines, in order, and the index of each one's line."""
+    points, line = shapely.get_coordinates(lines, return_index=True)
+    kept = (line[1:] == line[:-1]) & (np.abs(np.diff(points, axis=0)).max(axis=1, initial=0) > 1e-3)
+    return np.hstack([points[:-1], points[1:]])[kept], line[1:][kept]
+
+
+def outline_segments(areas: Objects) -> tuple[Floats, Ints]:
+    """The segments around areas and their holes, each with the area on its left, and the index of that area."""
+    polygons, area = shapely.get_parts(shapely.orient_polygons(areas), return_index=True)
+    rings, polygon = shapely.get_rings(polygons, return_index=True)
+    segments, ring = line_segments(rings)
+    return segments, area[polygon[ring]]
+
+
+def wall_rows(segments: Floats, top_m: Floats, *, solid: bool, material: Ints | int = 0) -> Floats:
+    """Rows of `Geometry.walls` with level tops at these elevations."""
+    return np.column_stack([segments, *np.broadcast_arrays(top_m, top_m, solid, material)])
+
+
+def paint_areas(ground: GroundMap, areas: Objects, ground_factors: Floats) -> None:
+    """Later areas cover earlier ones."""
+    segments, area = outline_segments(areas)
+    paint(ground, segments, np.searchsorted(area, np.arange(len(areas) + 1)), np.array(ground_factors, np.float64))
+
+
+OVER_ROOF_M = 1.0
+"""A receiver this far above a roof, such as a garage's, stands in the open."""
+
+_STRIDE_M = 25.0
+_WIDEST_BUILDING_M = 500.0
+
+
+@compiled_inner
+def first_wall_m(
+    geometry: Geometry,
+    x: float,
+    y: float,
+    ux: float,
+    uy: float,
+    reach_m: float,
+    height_m: float,
+    buildings_only: bool,
+    hit_m: Floats,
+    hit_id: Ints,
+) -> float:
+    """Distance along (ux, uy) to the first wall that stands in the way at a height; 0 from inside a building."""
+    start_m = 0.0
+    while start_m < reach_m:
+        for hit in range(cast(geometry, x, y, ux, uy, start_m, min(start_m + _STRIDE_M, reach_m), hit_m, hit_id)):
+            wall = hit_id[hit]
+            if wall < 0 or (buildings_only and not geometry.walls[wall, SOLID]):
+                continue
+            top_m, normal_x, normal_y = meet_wall(geometry, wall, x + ux * hit_m[hit], y + uy * hit_m[hit])
+            if top_m + OVER_ROOF_M > height_m:
+                return 0.0 if geometry.walls[wall, SOLID] and ux * normal_x + uy * normal_y > 0 else hit_m[hit]
+        start_m += _STRIDE_M
+    return np.inf
+
+
+@compiled
+def free_ahead_m(geometry: Geometry, points: Floats, height_m: float) -> Floats:
+    """`first_wall_m` for rows of x, y and a unit direction."""
+    hit_m, hit_id = np.empty(256), np.empty(256, np.int32)
+    free_m = np.empty(len(points))
+    for index in range(len(points)):
+        x, y, ux, uy = points[index, 0], points[index, 1], points[index, 2], points[index, 3]
+        free_m[index] = first_wall_m(geometry, x, y, ux, uy, _WIDEST_BUILDING_M, height_m, False, hit_m, hit_id)
+    return free_m

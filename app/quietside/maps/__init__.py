@@ -1,1 +1,0 @@
-"""The buildings and the ground of an area, as layers and pictures."""

@@ -1,0 +1,145 @@
+"""All the maps at hand, and which of them answers for a place."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from quietside.osm.extract import Extract
+from quietside.osm.extract_store import ExtractStore
+from quietside.osm.grid import Cell, by_cell
+from quietside.osm.overpass.client import OverpassClient
+from quietside.osm.overpass.downloads import Downloads
+from quietside.osm.overpass.tiles import Tile, tiles_around
+from quietside.osm.store import FORMAT_VERSION
+from quietside.support.arrays import Bools, Floats, Objects
+from quietside.support.errors import DownloadError
+from quietside.support.files import atomic_write, link_folder
+from quietside.support.installation import SAMPLE_EXTRACTS
+from quietside.support.progress import Progress, silent
+from quietside.support.settings import Settings
+
+ADD_A_MAP = "Add a map that covers it with `quietside osm add FILE_OR_URL`, or name one with --osm."
+LEAST_EDGE_M = 100.0
+"""Nearer to the edge of its data than this, a place counts as outside."""
+
+_NO_MAP = "No loaded map covers this place."
+_AT_THE_EDGE = f"The map ends within {LEAST_EDGE_M:.0f} m of this place, so its roads may be missing."
+_NO_ROADS = "The map server knows no road within 5 km. The place may be at sea, or outside what the server holds."
+_SWAPPED = "No loaded map covers this place, but one would if latitude and longitude were swapped. Check their order."
+_FROZEN = f"extracts-v{FORMAT_VERSION}.json"
+_FROZEN_TILES = "tiles"
+
+Tiers = list[list[Extract]]
+"""Extracts by precedence."""
+
+
+class Maps:
+    """The maps at one moment: extracts, and downloads for the places outside them."""
+
+    def __init__(self, tiers: Tiers, downloads: Downloads) -> None:
+        self._tiers = [sorted(tier, key=lambda extract: extract.key) for tier in tiers]
+        self.downloads = downloads
+        self.download_failure = ""
+
+    def extracts(self) -> list[Extract]:
+        return list({extract.key: extract for tier in self._tiers for extract in tier}.values())
+
+    def covered(self, lon: Floats, lat: Floats) -> Bools:
+        covered = np.zeros(len(lon), bool)
+        for extract in self.extracts():
+            covered |= extract.contains(lon, lat)
+        return covered
+
+    def _in_extracts(self, cell: Cell, lon: Floats, lat: Floats) -> tuple[Objects, Floats]:
+        """In a tier the farthest edge wins, so the order in which files were named has no effect."""
+        source, edge_m = np.full(len(lon), None, object), np.zeros(len(lon))
+        for tier in self._tiers:
+            undecided = np.flatnonzero(edge_m < LEAST_EDGE_M)
+            for extract in tier:
+                offered_m = extract.edge_m(cell, lon[undecided], lat[undecided])
+                better = offered_m > edge_m[undecided]
+                source[undecided[better]], edge_m[undecided[better]] = extract, offered_m[better]
+        source[edge_m < LEAST_EDGE_M] = None
+        return source, edge_m
+
+    def _looks_swapped(self, lon: Floats, lat: Floats, edge_m: Floats) -> Bools:
+        return (edge_m == 0) & self.covered(lat, lon)
+
+    def tiles_for(self, lon: Floats, lat: Floats) -> Iterator[Tile]:
+        """What the places outside the extracts need."""
+        extracts = self.extracts()
+        for cell, rows in by_cell(lon, lat):
+            if any(extract.holds(cell.bounds_with(LEAST_EDGE_M)) for extract in extracts):
+                continue
+            source, edge_m = self._in_extracts(cell, lon[rows], lat[rows])
+            outside = rows[~source.astype(bool)]
+            if len(outside) and not self._looks_swapped(lon[outside], lat[outside], edge_m[~source.astype(bool)]).all():
+                yield from tiles_around(cell)
+
+    def fetch(self, tiles: Iterable[Tile], progress: Progress = silent, freeze_in: Path | None = None) -> None:
+        """As `Downloads.fetch`, but a failure only costs the homes that needed the rest."""
+        try:
+            self.downloads.fetch(tiles, progress, freeze_in and freeze_in / _FROZEN_TILES)
+        except DownloadError as error:
+            self.download_failure = str(error)
+
+    def choose(self, cell: Cell, lon: Floats, lat: Floats) -> tuple[Objects, Floats, Objects]:
+        """For points of a cell: the source, the distance to its edge (NaN if it has none), and why there is none."""
+        source, edge_m = self._in_extracts(cell, lon, lat)
+        reason = np.full(len(lon), None, object)
+        if (outside := ~source.astype(bool)).any():
+            swapped, downloaded = self._looks_swapped(lon, lat, edge_m), self.downloads.map_around(cell)
+            if downloaded and downloaded.has_roads:
+                source[outside & ~swapped], edge_m[outside] = downloaded, 0
+            else:
+                why = _NO_ROADS if downloaded else self.download_failure
+                reason[outside] = f"{why or _NO_MAP} {ADD_A_MAP}"
+                reason[outside & (edge_m > 0)] = " ".join(filter(None, [_AT_THE_EDGE, why, ADD_A_MAP]))
+            reason[swapped] = _SWAPPED
+        return source, np.where(edge_m > 0, edge_m, np.nan), reason
+
+    def freeze(self, folder: Path) -> None:
+        """Keep the extracts as they are now, for `frozen_maps`, whatever is added, replaced or removed later."""
+        for extract in self.extracts():
+            link_folder(extract.folder, folder / "extracts")
+        with atomic_write(folder / _FROZEN) as draft:
+            draft.write_text(json.dumps([[(one.key, one.name) for one in tier] for tier in self._tiers]))
+
+
+def frozen_maps(folder: Path, downloads: Downloads | None = None) -> Maps | None:
+    """The maps that a batch has frozen, if in today's format. Its own tiles serve, unless others are given."""
+    if not (folder / _FROZEN).exists():
+        return None
+    tiers = [
+        [Extract(folder / "extracts" / key, name) for key, name in tier]
+        for tier in json.loads((folder / _FROZEN).read_text())
+    ]
+    return Maps(tiers, downloads or Downloads(folder / _FROZEN_TILES))
+
+
+def open_downloads(settings: Settings) -> Downloads:
+    client = None if settings.offline else OverpassClient(str(settings.overpass_url))
+    directory = settings.data_dir / "cache" / "tiles"
+    return Downloads(directory, client, settings.downloads_per_day, settings.cache_bytes / 2)
+
+
+class MapCatalogue:
+    """Where the maps are. Files named for this run go first, then the added extracts, then the sample."""
+
+    def __init__(self, settings: Settings, progress: Progress = silent) -> None:
+        self._store, self._downloads = ExtractStore(settings.data_dir, progress), open_downloads(settings)
+        self._named, self._sample = settings.osm, SAMPLE_EXTRACTS if settings.sample else ()
+        self._opened: dict[Path, Extract] = {}
+
+    def _open(self, path: Path) -> Extract:
+        """Once, unless its cache has gone with an added extract of the same content."""
+        if path not in self._opened or not self._opened[path].folder.is_dir():
+            self._opened[path] = self._store.open(path)
+        return self._opened[path]
+
+    def current(self) -> Maps:
+        """The maps as they are now."""
+        named, sample = (list(map(self._open, paths)) for paths in (self._named, self._sample))
+        return Maps([named, self._store.added(), sample], self._downloads)

@@ -1,0 +1,1 @@
+"""Noise maps, traffic maps, scenarios and barrier design."""

@@ -1,1 +1,0 @@
-"""What a wall, a building or other traffic would change. Always by the physics engine."""

@@ -1,0 +1,1 @@
+"""One grid cell's geometry and sources, and their cache."""

@@ -1,0 +1,146 @@
+"""From the map around a cell to its scene."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy.spatial import KDTree
+
+from quietside.acoustics.geometry import (
+    WALL_LOSS,
+    Geometry,
+    build_geometry,
+    line_segments,
+    outline_segments,
+    paint_areas,
+    wall_rows,
+)
+from quietside.acoustics.ground import BANDS, DEFAULT_GROUND_FACTOR, GroundMap, paint, uniform_ground
+from quietside.acoustics.sources import Sources
+from quietside.acoustics.tracing import RANGE_M
+from quietside.osm.grid import Box, Cell
+from quietside.osm.heights import estimate_heights_m
+from quietside.osm.layers import BUILDINGS, GROUND, OTHER_SOURCES, SHORES, SIGNALS, WALLS
+from quietside.osm.source import MapSource
+from quietside.osm.tags import STOREY_M
+from quietside.scene.overrides import Overrides
+from quietside.scene.road_sources import road_sources
+from quietside.scene.scene import Buildings, Context, Scene, Sections, pack
+from quietside.scene.water import open_water
+from quietside.support.arrays import Floats, Objects
+from quietside.traffic.flows import estimate_traffic
+
+HALO_M = RANGE_M + 100.0
+
+_HOMES_HALO_M = 40.0
+_OUTLINE_TOLERANCE_M = 0.1
+_PASSAGE_HALF_WIDTH_M = 1.5
+_LANE_M = 3.5
+_SHORTEST_LINK_M = 0.005
+_SERVED_STREET_M = 50.0
+_STREET_SAMPLE_SEGMENTS = 3
+
+
+class MapLayers(NamedTuple):
+    """The layers of the map around a cell, on its plane."""
+
+    buildings: pd.DataFrame
+    """With `height_m`."""
+    links: pd.DataFrame
+    """With their traffic."""
+    barriers: pd.DataFrame
+    cover: pd.DataFrame
+    shores: pd.DataFrame
+    signals: pd.DataFrame
+    other_sources: pd.DataFrame
+
+
+def _with_passages(footprints: Objects, streets: Objects) -> Objects:
+    """Cut a slot where a street runs through a building, so that it is heard and lets sound through."""
+    street, building = shapely.STRtree(footprints).query(streets, predicate="intersects")
+    inside = shapely.length(shapely.intersection(streets[street], footprints[building])) > 0.5
+    slots = shapely.buffer(streets[street[inside]], _PASSAGE_HALF_WIDTH_M, quad_segs=1)
+    footprints = footprints.copy()
+    for index, slot in zip(building[inside], slots, strict=True):
+        footprints[index] = footprints[index].difference(slot)
+    return footprints
+
+
+def _walls(buildings: pd.DataFrame, barriers: pd.DataFrame, links: pd.DataFrame, level_m: float) -> Floats:
+    """Walls reach the ground, also those of a raised building."""
+    streets = links.geometry[~links.bridge.to_numpy(bool)].to_numpy()
+    footprints = shapely.simplify(_with_passages(buildings.geometry.to_numpy(), streets), _OUTLINE_TOLERANCE_M)
+    faces, building = outline_segments(footprints)
+    screens, barrier = line_segments(barriers.geometry.to_numpy())
+    return np.vstack(
+        [
+            wall_rows(faces, level_m + buildings.height_m.to_numpy(float)[building], solid=True),
+            wall_rows(screens, level_m + barriers.height_m.to_numpy(float)[barrier], solid=False),
+        ]
+    )
+
+
+def _ground(box_m: Box, cover: pd.DataFrame, water: Objects, links: pd.DataFrame, level_m: float) -> GroundMap:
+    """Open water, then tagged land cover, the smaller areas over the larger, and hard carriageways over all."""
+    ground = uniform_ground(box_m, DEFAULT_GROUND_FACTOR, level_m)
+    paint_areas(ground, water, np.zeros(len(water)))
+    cover = cover.iloc[np.argsort(-shapely.area(cover.geometry.to_numpy()), kind="stable")]
+    paint_areas(ground, cover.geometry.to_numpy(), cover.ground_factor.to_numpy(float))
+    lanes = links.lanes.astype(float).fillna(2.0 - (links.oneway | (links.highway == "service"))).to_numpy(float)
+    axes, link = line_segments(links.geometry.to_numpy())
+    start, end = axes[:, :2] @ [1, 1j], axes[:, 2:] @ [1, 1j]
+    aside = 1j * (end - start) / abs(end - start) * (_LANE_M * lanes[link] + 1.0) / 2
+    corners = np.column_stack([start + aside, end + aside, end - aside, start - aside])
+    edges = np.stack([corners, np.roll(corners, -1, axis=1)], axis=2).view(float).reshape(-1, 4)
+    paint(ground, edges, np.arange(len(axes) + 1) * 4, np.zeros(len(axes)))
+    return ground
+
+
+def _context(others: pd.DataFrame, geometry: Geometry, sources: Sources, sections: Sections) -> Context:
+    residential = np.isin(sections.highway, ("residential", "living_street"))[sources.section]
+    points = geometry.segments[residential][::_STREET_SAMPLE_SEGMENTS, :2]
+    nearest_m, _ = KDTree(geometry.walls[:, :2], balanced_tree=False).query(
+        points, distance_upper_bound=_SERVED_STREET_M
+    )
+    return Context(others.kind.to_numpy(str), pack(others.geometry.to_numpy()), points, np.isfinite(nearest_m))
+
+
+def _least_height_m(buildings: pd.DataFrame) -> Floats:
+    """A raised building whose top is not tagged has at least one storey."""
+    base_m = buildings.base_m.to_numpy(float)
+    return np.where((base_m > 0) & buildings.tagged_height_m.isna(), base_m + STOREY_M, 0.0)
+
+
+def buildings_and_links(source: MapSource, cell: Cell, overrides: Overrides) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The buildings with their heights, and the links with their traffic."""
+    buildings = overrides.apply_to_buildings(source.around(cell, BUILDINGS, HALO_M), cell, HALO_M)
+    buildings["height_m"] = np.maximum(estimate_heights_m(buildings), _least_height_m(buildings))
+    return buildings, overrides.apply_to_links(estimate_traffic(source, cell, buildings, HALO_M), cell)
+
+
+def read_layers(source: MapSource, cell: Cell, overrides: Overrides) -> MapLayers:
+    others = (source.around(cell, layer, HALO_M) for layer in (WALLS, GROUND, SHORES, SIGNALS, OTHER_SOURCES))
+    return MapLayers(*buildings_and_links(source, cell, overrides), *others)
+
+
+def assemble_scene(cell: Cell, layers: MapLayers, ground_level_m: float = 0.0) -> Scene:
+    buildings, links, others = layers.buildings, layers.links, layers.other_sources
+    links = links[~links.tunnel.to_numpy(bool) & (shapely.length(links.geometry.to_numpy()) > _SHORTEST_LINK_M)]
+    railways = others.geometry[others.kind == "railway"].to_numpy()
+    segments, sources, sections = road_sources(links, layers.signals.geometry.to_numpy(), railways, ground_level_m)
+    box_m = cell.box_m(HALO_M)
+    ground = _ground(box_m, layers.cover, open_water(layers.shores, links, buildings, box_m), links, ground_level_m)
+    walls = _walls(buildings, layers.barriers, links, ground_level_m)
+    geometry = build_geometry(walls, np.full((1, BANDS), 1 - WALL_LOSS), segments, ground)
+    near = buildings[shapely.intersects(buildings.geometry.to_numpy(), shapely.box(*cell.box_m(_HOMES_HALO_M)))]
+    homes = Buildings(
+        id=near.osm_id.to_numpy(str),
+        use=near.use.to_numpy(str),
+        height_m=near.height_m.to_numpy(float),
+        base_m=near.base_m.to_numpy(float),
+        street=near.street.to_numpy(str),
+        users_own=near.users_own.to_numpy(bool),
+        wkb=pack(near.geometry.to_numpy()),
+    )
+    return Scene(cell, geometry, sources, sections, homes, _context(others, geometry, sources, sections))

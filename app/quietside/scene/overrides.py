@@ -1,0 +1,88 @@
+"""A user's own traffic and buildings, which take the place of our estimates and of OpenStreetMap's buildings."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from quietside.osm.grid import Cell
+from quietside.traffic.streets import HALO_M
+from quietside.traffic.user_flows import apply_user_flows
+
+_SAME_BUILDING_OVERLAP = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Overrides:
+    """Geometries are in WGS 84 degrees, and numbers are NaN where they are not given."""
+
+    traffic: pd.DataFrame | None = None
+    """With `osm_id` or `geometry` or both, and `aadt`, `heavy_share` and `speed_kmh`."""
+    buildings: pd.DataFrame | None = None
+    """With `osm_id` (the user's own id), `geometry` and `tagged_height_m`."""
+
+    @cached_property
+    def _checksums(self) -> dict[str, str]:
+        checksums = {}
+        for name, table in (("traffic", self.traffic), ("buildings", self.buildings)):
+            if table is not None:
+                plain = table.assign(geometry=shapely.to_wkb(table.geometry.to_numpy(), hex=True))
+                checksums[name] = hashlib.sha256(pd.util.hash_pandas_object(plain).to_numpy()).hexdigest()[:16]
+        return checksums
+
+    @property
+    def key(self) -> str:
+        """Changes whenever the data does. Empty if there is none."""
+        return "".join(f"-{name[0]}{checksum}" for name, checksum in self._checksums.items())
+
+    def summary(self) -> dict[str, Any]:
+        tables = {name: (getattr(self, name), checksum) for name, checksum in self._checksums.items()}
+        return {f"own_{name}": {"rows": len(table), "checksum": checksum} for name, (table, checksum) in tables.items()}
+
+    @cached_property
+    def _indexes(self) -> dict[str, shapely.STRtree]:
+        return {name: shapely.STRtree(getattr(self, name).geometry.to_numpy()) for name in self._checksums}
+
+    def _near(self, name: str, cell: Cell, halo_m: float) -> pd.DataFrame:
+        """The rows that reach into a cell's halo, on its plane, and those without a geometry."""
+        table = getattr(self, name)
+        area = cell.unproject(shapely.segmentize(shapely.box(*cell.box_m(halo_m)), 500.0))
+        wanted = shapely.is_missing(table.geometry.to_numpy())
+        wanted[self._indexes[name].query(area)] = True
+        return table[wanted].assign(geometry=cell.project(table.geometry.to_numpy()[wanted]))
+
+    def apply_to_buildings(self, mapped: pd.DataFrame, cell: Cell, halo_m: float) -> pd.DataFrame:
+        """The user's buildings, and the mapped ones that they do not overlap.
+
+        One of the user's takes its use, and its height if it has none, from the mapped building that covers most of it.
+        """
+        mapped = mapped.assign(users_own=False)
+        if self.buildings is None:
+            return mapped
+        own = self._near("buildings", cell, halo_m).reset_index(drop=True)
+        theirs, ours = own.geometry.to_numpy(), shapely.make_valid(mapped.geometry.to_numpy())
+        new, old = shapely.STRtree(ours).query(theirs, predicate="intersects")
+        overlap_m2 = shapely.area(shapely.intersection(theirs[new], ours[old]))
+        same = overlap_m2 > _SAME_BUILDING_OVERLAP * np.minimum(shapely.area(theirs[new]), shapely.area(ours[old]))
+        twins = mapped.iloc[old].assign(new=new, overlap_m2=overlap_m2)[overlap_m2 > 0.5 * shapely.area(theirs[new])]
+        twins = twins.sort_values("overlap_m2").drop_duplicates("new", keep="last").set_index("new").reindex(own.index)
+        own = own.assign(
+            use=twins.use.fillna("unknown"),
+            base_m=0.0,
+            street=twins.street.fillna(""),
+            tagged_height_m=own.tagged_height_m.fillna(twins.tagged_height_m.astype(float)),
+            users_own=True,
+        )
+        return pd.concat([mapped[~np.isin(np.arange(len(mapped)), old[same])], own], ignore_index=True)
+
+    def apply_to_links(self, links: pd.DataFrame, cell: Cell) -> pd.DataFrame:
+        if self.traffic is None or links.empty:
+            return links.assign(users_traffic=False)
+        return apply_user_flows(links, self._near("traffic", cell, HALO_M))
+
+
+NO_OVERRIDES = Overrides()

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, settings, progress, files, HTTP and compilation."""

@@ -1,0 +1,22 @@
+"""Names for the array types of the package."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+Objects = NDArray[np.object_]
+Texts = NDArray[np.str_]
+
+
+def in_chunks(rows: Ints, size: int) -> Iterator[Ints]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def or_none(values: Any, wanted: Any) -> Objects:
+    """The values where they are wanted, and None elsewhere."""
+    return np.where(wanted, values, np.array(None))

@@ -1,0 +1,59 @@
+"""The decorator for hot loops.
+
+Numba's disk cache notices a change only in the file that defines a kernel, not in the kernels and constants that it
+takes from other files, so an upgrade could keep running old physics. Each module therefore caches under a hash of its
+source, of everything that it imports from this package, and of the coefficient tables.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from platformdirs import user_cache_path
+
+from quietside.support.installation import TABLES_DIR
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from (quietside[\w.]*) import (.*)", re.MULTILINE)
+
+# Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+@cache
+def source_digest(module: str) -> str:
+    """A hash of a module of this package, of all that it imports from the package, and of the coefficient tables."""
+    sources = {path.name: path.read_bytes() for path in TABLES_DIR.glob("*.csv")}
+    pending = [module, __name__]
+    while pending:
+        path = _PACKAGE.parent.joinpath(*(name := pending.pop()).split(".")).with_suffix(".py")
+        if name not in sources and path.is_file():
+            sources[name] = path.read_bytes()
+            for origin, names in _IMPORT.findall(sources[name].decode()):
+                pending += [origin, *(f"{origin}.{member}" for member in re.findall(r"\w+", names))]
+    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:16]
+
+
+def _compile(function: Kernel, **options: Any) -> Kernel:
+    outer_directory = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(user_cache_path("quietside") / source_digest(function.__module__))
+    try:
+        return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
+    finally:
+        numba.config.CACHE_DIR = outer_directory
+
+
+def compiled(function: Kernel) -> Kernel:
+    """Compile `function` on first use. It releases the GIL, so threads run it in parallel."""
+    return _compile(function)
+
+
+def compiled_inner(function: Kernel) -> Kernel:
+    """Compile a kernel that allocates no array, without the reference counting that would dominate its calls."""
+    return _compile(function, _nrt=False, forceinline=True)

@@ -1,0 +1,1 @@
+"""The features and the trees that stand in for full ray tracing and pass-by simulation."""

@@ -1,0 +1,135 @@
+"""The same ray tracer as the physics engine's, with far fewer rays.
+
+These settings trade time for error. They were chosen on the training places, with some of those held out.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from quietside.acoustics.direct_paths import with_dominant_roads
+from quietside.acoustics.geometry import IMPORTANCE, Geometry
+from quietside.acoustics.paths import Paths, Receiver, Sampling
+from quietside.acoustics.sources import Sources
+from quietside.acoustics.tracing import REFERENCE_SAMPLING, trace
+from quietside.support.arrays import Floats
+from quietside.support.compiled import compiled
+from quietside.surrogate.features import POINT_FEATURES, PathSummary, SourceTerms, summarise
+from quietside.surrogate.surroundings import free_field
+
+SCREENED_SAMPLING = REFERENCE_SAMPLING._replace(
+    point_range_m=60.0,
+    sources_per_distance=6.0,
+    rays=48,
+    max_order=16,
+    reflected_range_m=900.0,
+    canyon_range_m=400.0,
+    branch_range_m=150.0,
+    canyon_chance=0.25,
+    least_sine=0.15,
+    ground_step=0.1,
+)
+IN_VIEW_SAMPLING = SCREENED_SAMPLING._replace(rays=32, max_order=8, canyon_range_m=0.0)
+"""Enough where a near road in plain view outweighs what the rays could find."""
+COARSE_SAMPLING = IN_VIEW_SAMPLING._replace(
+    range_m=700.0, point_range_m=40.0, sources_per_distance=3.0, rays=16, max_order=1, branch_range_m=60.0
+)
+"""Enough to tell which of a dwelling's façades may be the loudest or the quietest."""
+
+_DENSE_SCENE_LINES = 220_000
+_MOST_RAYS_FACTOR = 6
+_LEAST_INDIRECT_SCALE = 0.3
+_PLAIN_VIEW_SHARE = 0.15
+
+
+@compiled
+def indirect_scale(in_view: float, indirect: float, corrected: float) -> float:
+    """Paths in plain view are exact, so a correction of the total falls on the screened and reflected ones."""
+    return max((corrected - in_view) / (indirect + 1e-9), _LEAST_INDIRECT_SCALE)
+
+
+@compiled
+def path_energy(terms: SourceTerms, summary: PathSummary, correction_db: float) -> Floats:
+    """What each path adds to the corrected sound."""
+    paths = summary.paths
+    energy = summary.gain * paths.length_m
+    for path, segment in enumerate(paths.segment):
+        energy[path] *= terms.a_power_per_m[terms.sources.section[segment]].sum()
+    indirect = paths.screened | (paths.order > 0)
+    scale = indirect_scale(energy[~indirect].sum(), energy[indirect].sum(), energy.sum() * 10 ** (correction_db / 10))
+    return np.where(indirect, scale * energy, energy)
+
+
+def sampling_in(geometry: Geometry, sampling: Sampling) -> Sampling:
+    """Where there are few walls and roads, paths are cheap and each counts for more, so there are more of them.
+
+    Roads count as minor against the scene's own, so that scaling all flows samples the very same paths.
+    """
+    typical = float(np.sqrt(geometry.segments[:, IMPORTANCE].astype(float)).sum() / max(len(geometry.segments), 1)) ** 2
+    sampling = sampling._replace(minor_importance=sampling.minor_importance * max(typical, 1e-12))
+    emptiness = _DENSE_SCENE_LINES / (
+        len(geometry.walls) + len(geometry.segments) + _DENSE_SCENE_LINES / _MOST_RAYS_FACTOR
+    )
+    rays = max(sampling.rays, 8 * round(sampling.rays * emptiness / 8))
+    finer = math.sqrt(rays / sampling.rays)
+    return sampling._replace(
+        rays=rays,
+        reflected_range_m=sampling.reflected_range_m * finer,
+        point_range_m=sampling.point_range_m * finer,
+        sources_per_distance=sampling.sources_per_distance * finer,
+        ground_step=sampling.ground_step / finer,
+    )
+
+
+@compiled
+def _paths(geometry: Geometry, sources: Sources, receiver: Receiver, sampling: Sampling) -> Paths:
+    """The seed is fixed and the rays start at the receiver's normal, so moving or turning a scene changes nothing."""
+    return with_dominant_roads(geometry, sources.stroke, receiver, sampling, trace(geometry, receiver, sampling, 0))
+
+
+@compiled
+def _is_in_plain_view(geometry: Geometry, terms: SourceTerms, receiver: Receiver, near_only: Sampling) -> bool:
+    """Whether the near roads in view give a good share of what all roads would give in a free field."""
+    found, in_view = trace(geometry, receiver, near_only, 0), 0.0
+    for path in np.flatnonzero(~found.screened):
+        power_per_m = terms.a_power_per_m[terms.sources.section[found.segment[path]]]
+        in_view += (power_per_m * found.gain[path, 0]).sum() * found.length_m[path]
+    return in_view > _PLAIN_VIEW_SHARE * free_field(terms.surroundings, receiver)[0].sum()
+
+
+def trace_sparsely(geometry: Geometry, terms: SourceTerms, receivers: Sequence[Receiver]) -> list[Paths]:
+    in_view, screened = sampling_in(geometry, IN_VIEW_SAMPLING), sampling_in(geometry, SCREENED_SAMPLING)
+    near_only = in_view._replace(rays=0)
+    samplings = (in_view if _is_in_plain_view(geometry, terms, point, near_only) else screened for point in receivers)
+    return [
+        _paths(geometry, terms.sources, point, sampling) for point, sampling in zip(receivers, samplings, strict=True)
+    ]
+
+
+def summarise_points(geometry: Geometry, terms: SourceTerms, receivers: Sequence[Receiver]) -> list[PathSummary]:
+    found = zip(receivers, trace_sparsely(geometry, terms, receivers), strict=True)
+    return [summarise(geometry.segments, terms, receiver, paths) for receiver, paths in found]
+
+
+@compiled
+def _trace_coarsely(
+    geometry: Geometry, terms: SourceTerms, receivers: Floats, sampling: Sampling
+) -> tuple[Floats, Floats]:
+    energy = np.empty((len(receivers), 2, len(terms.sources.kinds.is_heavy), 2))
+    features = np.empty((len(receivers), len(POINT_FEATURES)), np.float32)
+    for row, (x_m, y_m, height_m, normal_x, normal_y, on_facade) in enumerate(receivers):
+        receiver = Receiver(x_m, y_m, height_m, normal_x, normal_y, on_facade > 0)
+        summary = summarise(geometry.segments, terms, receiver, _paths(geometry, terms.sources, receiver, sampling))
+        energy[row], features[row] = summary.energy, summary.features
+    return energy, features
+
+
+def trace_coarsely(geometry: Geometry, terms: SourceTerms, receivers: Sequence[Receiver]) -> tuple[Floats, Floats]:
+    """The `energy` and the `features` of the coarsest trace to each point."""
+    return _trace_coarsely(
+        geometry,
+        terms,
+        np.array(receivers, float).reshape(-1, len(Receiver._fields)),
+        sampling_in(geometry, COARSE_SAMPLING),
+    )

@@ -1,0 +1,129 @@
+"""A user's own traffic and buildings. One bad row refuses the file: leaving it out would change results unseen."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from quietside.osm.tags import height_of_levels_m
+from quietside.scene.overrides import Overrides
+from quietside.support.arrays import Floats, Objects
+from quietside.support.errors import InputError
+from quietside.tables.columns import find_column, header_key
+from quietside.tables.numbers import clean_text, optional_numbers
+from quietside.tables.positions import find_shapes
+from quietside.tables.problems import Problems
+from quietside.tables.reading import read_table
+from quietside.tables.receivers import find_ids
+
+Source: TypeAlias = pd.DataFrame | Path | str
+
+_AADT = ("aadt", "adt", "aadf", "dtv", "tmja", "vehicles_per_day", "all_motor_vehicles")
+_READ = ("heavyshare", "heavypercent", "heavypct", "speedkmh")
+_UNREAD = {"speed_kmh": re.compile("(?i)speed|mph|tempo"), "heavy_share": re.compile("(?i)heavy|hgv|lkw|truck")}
+_WAY = ("osm_id", "osm_way_id", "way_id", "osm_way", "way")
+_WAY_ID = r"(?i)^(?:way/|w)?([1-9]\d*)(?:\.0)?$"
+
+
+def read_overrides(traffic: Source | None, buildings: Source | None, crs: str | None = None) -> Overrides:
+    return Overrides(_read("traffic", traffic, _traffic, crs), _read("buildings", buildings, _buildings, crs))
+
+
+def read_shapes(what: str, path: Path, dimensions: int, crs: str | None) -> Objects:
+    """The single lines (1 dimension) or polygons (2) of a layer, in degrees."""
+
+    def parse(_: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.DataFrame:
+        wrong = (shapely.get_dimensions(shapes) != dimensions) | ~shapely.is_valid(shapes)
+        problems.note(wrong, f"The geometry must be a valid {'line' if dimensions == 1 else 'polygon'}.")
+        return pd.DataFrame({"geometry": shapes})
+
+    layer: pd.DataFrame = _read(what, path, parse, crs)
+    return shapely.get_parts(layer.geometry.to_numpy())
+
+
+def _read(
+    what: str, source: Source | None, parse: Callable[[pd.DataFrame, Objects, Problems], pd.DataFrame], crs: str | None
+) -> pd.DataFrame | None:
+    if source is None:
+        return None
+    try:
+        frame = source if isinstance(source, pd.DataFrame) else read_table(source)
+        problems = Problems(len(frame))
+        if problems.valid.size == 0:
+            raise InputError("The table has no rows.")
+        table = parse(frame, find_shapes(frame, crs, problems), problems)
+        if len(bad := np.flatnonzero(~problems.valid)):
+            others = f" {len(bad) - 1:,} more rows have a problem." if len(bad) > 1 else ""
+            raise InputError(f"Row {bad[0] + 1}: {problems.sentences[bad[0]]}{others}")
+    except InputError as error:
+        raise type(error)(f"Your own {what} cannot be used. {error}") from error
+    return table.reset_index(drop=True)
+
+
+def _within(frame: pd.DataFrame, names: tuple[str, ...], least: float, most: float, problems: Problems) -> Floats:
+    values, unreadable = optional_numbers(frame, names, thousands=most > 1000)
+    problems.note(
+        unreadable | (values < least) | (values > most),
+        f"{names[0]} must be empty or a number from {least:g} to {most:g}, with no unit or mark between thousands.",
+    )
+    return values
+
+
+def _traffic(frame: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.DataFrame:
+    share = _within(frame, ("heavy_share",), 0, 1, problems)
+    percent = _within(frame, ("heavy_percent", "heavy_pct"), 0, 100, problems)
+    values = pd.DataFrame(
+        {
+            "aadt": _within(frame, _AADT, 0, 500_000, problems),
+            "heavy_share": np.where(np.isnan(share), percent / 100, share),
+            "speed_kmh": _within(frame, ("speed_kmh",), 5, 160, problems),
+        }
+    )
+    for name, unread in _UNREAD.items():
+        if values[name].isna().all() and (
+            found := [str(one) for one in frame if unread.search(str(one)) and header_key(one) not in _READ]
+        ):
+            raise InputError(f"The column '{found[0]}' would be ignored. Convert it to {name}, or remove it.")
+    given = values.notna().any(axis="columns").to_numpy()
+    if find_column(frame, _AADT) is None or (not given.any() and problems.valid.all()):
+        raise InputError("It needs a column aadt, with vehicles a day. Leave a cell empty to keep the estimate.")
+    ways = find_column(frame, _WAY)
+    text = clean_text(pd.Series([None] * len(frame)) if ways is None else ways)
+    osm_id = "way/" + text.str.extract(_WAY_ID, expand=False)
+    problems.note((osm_id.isna() & (text != "")).to_numpy(), "osm_id must be a way's id, such as 42 or way/42.")
+    problems.note(
+        given & osm_id.isna().to_numpy() & shapely.is_missing(shapes),
+        "It does not say which road it is for. Give osm_id, a line, or a point as lat and lon.",
+    )
+    dimensions = shapely.get_dimensions(shapes)
+    problems.note(
+        (dimensions == 2) | ((dimensions == 0) & (shapely.get_num_coordinates(shapes) > 1)),
+        "The geometry must be a line or a single point.",
+    )
+    shapes = np.where(dimensions == 0, shapely.centroid(shapes), shapes)
+    table = values.assign(osm_id=osm_id, geometry=shapely.to_wkb(shapes))[given].drop_duplicates()
+    problems.note(
+        np.isin(np.arange(len(frame)), table.index[table.duplicated(["osm_id", "geometry"])]),
+        "An earlier row has other values for the same road. Add directions together, keep one year,"
+        " and keep the lines of a way that is split over several rows.",
+    )
+    return table.assign(geometry=shapes[table.index])
+
+
+def _buildings(frame: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.DataFrame:
+    height_m = _within(frame, ("height_m", "height", "building_height"), 0.5, 1000, problems)
+    levels = _within(frame, ("levels", "building_levels", "floors", "storeys"), 1, 170, problems)
+    if np.isnan([height_m, levels]).all() and problems.valid.all():
+        raise InputError("It needs a column height_m (above the ground) or levels. Leave a cell empty for an estimate.")
+    footprints = shapely.make_valid(shapes, method="structure", keep_collapsed=False)
+    is_area = np.isin(
+        shapely.get_type_id(footprints), (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+    )
+    problems.note(~is_area | shapely.is_empty(footprints), "The geometry must be a polygon.")
+    ids = [f"own/{own_id or row}" for row, own_id in enumerate(find_ids(frame), start=1)]
+    tagged_height_m = np.where(np.isnan(height_m), height_of_levels_m(levels), height_m)
+    return pd.DataFrame({"osm_id": ids, "geometry": footprints, "tagged_height_m": tagged_height_m})
