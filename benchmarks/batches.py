@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.bench import Bench, homes_of, one_per_cell
-from quietside.exposure.conditions import EngineName
-from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.options import EngineName, Options
 from quietside.exposure.receivers import Receivers
 from quietside.osm.grid import cell_ids
 from quietside.support.settings import Settings

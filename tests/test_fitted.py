@@ -10,12 +10,11 @@ import pytest
 
 from quietside.landuse.applying import LandUseModel, predict_points
 from quietside.landuse.predictors import PredictorFinder
-from quietside.measure.clips import read_clips
-from quietside.measure.environments import assign
+from quietside.measure.cluster import assign
 from quietside.measure.logs.samples import LogOptions
 from quietside.measure.pattern import classify_sites
 from quietside.measure.site_hours import read_site_hours
-from quietside.measure.sounds import classify_clips
+from quietside.measure.sounds import classify_clips, read_clips
 from quietside.support.errors import InputError
 from quietside.support.fitted import load_fitted
 from quietside.support.progress import silent

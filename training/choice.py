@@ -6,9 +6,9 @@ import numpy as np
 
 from quietside.acoustics.paths import Receiver
 from quietside.acoustics.tracing import REFERENCE_SAMPLING
-from quietside.exposure.conditions import Conditions
 from quietside.exposure.engine import Engine
 from quietside.exposure.facades import facade_candidates
+from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.exposure.surrogate_engine import SurrogateEngine
 from quietside.indicators.levels import to_db

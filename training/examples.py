@@ -8,7 +8,7 @@ import numpy as np
 from quietside.acoustics.road_emission import vehicle_powers
 from quietside.acoustics.sources import Sources
 from quietside.acoustics.tracing import Transfer, section_energy, total_energy
-from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, MAX_WINDOW_DB
+from quietside.exposure.options import FAVOURABLE_BY_HOUR, MAX_WINDOW_DB
 from quietside.exposure.physics_engine import simulate_hours
 from quietside.indicators.levels import A_GAINS
 from quietside.indicators.sleep import WINDOWS_DB

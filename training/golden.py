@@ -6,7 +6,7 @@ import pandas as pd
 
 import quietside
 from quietside.exposure.columns import indicator_columns
-from quietside.exposure.conditions import EngineName
+from quietside.exposure.options import EngineName
 from training.manual import ROOT
 
 PATH = ROOT / "tests" / "golden.csv"

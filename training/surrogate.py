@@ -9,7 +9,7 @@ import numpy as np
 
 from quietside.acoustics.geometry import Geometry
 from quietside.acoustics.paths import Receiver
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, FLOOR_DB, HOURLY_NAMES
 from quietside.indicators.dwelling import HOURS
 from quietside.indicators.levels import to_db, to_energy

@@ -9,9 +9,8 @@ import geopandas as gpd
 import networkx as nx
 import pandas as pd
 
-from quietside.exposure.conditions import Conditions, EngineName, parse_conditions
-from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.options import Conditions, EngineName, Options, parse_conditions
 from quietside.exposure.provenance import provenance
 from quietside.osm.maps import MapCatalogue
 from quietside.planning.road_table import road_graph

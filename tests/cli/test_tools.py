@@ -33,7 +33,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_the_core_imports_none_of_the_tools():
-    code = "import sys, quietside.cli.main, quietside.api.app, quietside.frames; print(*sys.modules)"
+    code = "import sys, quietside.cli.main, quietside.api.server, quietside.frames; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     tools = ("quietside.measure", "quietside.landuse", "quietside.study", "umap", "soundfile", "boruta")
     assert not [name for name in loaded if name.startswith(tools)]

@@ -7,7 +7,7 @@ import pytest
 import quietside
 from quietside.acoustics.paths import Receiver
 from quietside.acoustics.tracing import REFERENCE_SAMPLING
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.catalogue import HOURLY_NAMES
 from quietside.support.errors import InputError

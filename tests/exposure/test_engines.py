@@ -6,7 +6,7 @@ import pytest
 
 from quietside.acoustics.passby import simulate
 from quietside.acoustics.paths import Receiver
-from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, Conditions
+from quietside.exposure.options import FAVOURABLE_BY_HOUR, Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.levels import A_GAINS, to_db
 from quietside.osm.grid import Cell

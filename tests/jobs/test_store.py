@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 
 from quietside.jobs.files import export, export_path, overview
-from quietside.jobs.request import JobRequest
-from quietside.jobs.store import MAX_UNFINISHED, JobStore
+from quietside.jobs.store import MAX_UNFINISHED, JobRequest, JobStore
 from quietside.support.errors import BusyError, NoSuchJobError, OutputError
 
 FORMAT_1 = Path(__file__).parent / "format-1"

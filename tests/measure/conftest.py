@@ -2,7 +2,7 @@ from itertools import count
 
 import pytest
 
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.measure.indicators import measure_logs
 from quietside.measure.logs.samples import LogOptions
 

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from quietside.indicators.catalogue import HOURLY_NAMES
 from quietside.indicators.history import hour_indicators
 from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, to_db, to_energy
-from quietside.measure.logs.audio import calibrated_full_scale_db
-from quietside.measure.logs.filterbank import Filterbank, first_sample
+from quietside.measure.logs.audio import Filterbank, calibrated_full_scale_db, first_sample
 from quietside.measure.soundscape import articulation_index, link_density
 from quietside.measure.spectrum import BANDS_HZ, between
 from quietside.support.errors import InputError

@@ -4,15 +4,14 @@ import pytest
 import soundfile
 from sklearn.metrics import adjusted_rand_score
 
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.indicators.dwelling import DIRECTIVE_PERIODS
-from quietside.measure.clips import read_clips
 from quietside.measure.cluster import cluster_epochs, read_epochs
 from quietside.measure.indicators import measure_logs
 from quietside.measure.logs.samples import LogOptions
 from quietside.measure.pattern import classify_sites, find_patterns, fit_patterns, site_traits
 from quietside.measure.site_hours import read_site_hours
-from quietside.measure.sounds import classify_clips, fit_sounds
+from quietside.measure.sounds import classify_clips, fit_sounds, read_clips
 from quietside.support.errors import InputError
 from quietside.support.fitted import load_fitted, save_fitted
 from quietside.tables import write_table
@@ -66,7 +65,7 @@ def test_epochs_are_read_back_from_any_format_and_after_a_spreadsheet(tmp_path):
     table = pd.DataFrame({"site": "a", "start": start, "coverage": 1.0, "laeq": [50.5, 51.5, 52.5]})
     table.assign(start=start.dt.strftime("%d.%m.%Y %H:%M")).rename(columns=str.upper).to_csv(tmp_path / "saved.csv")
     for suffix in ("csv", "xlsx", "parquet", "gpkg"):
-        write_table(table, tmp_path / f"epochs.{suffix}", metadata={}, dictionary=[])
+        write_table(table, tmp_path / f"epochs.{suffix}", metadata={}, columns=[])
     for path in [tmp_path / "saved.csv", *(path for path in tmp_path.glob("epochs.*") if path.suffix != ".json")]:
         pd.testing.assert_frame_equal(read_epochs([path], LogOptions())[list(table)], table)
     with pytest.raises(InputError, match="given twice"):

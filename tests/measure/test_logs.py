@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.indicators.levels import THIRDS_HZ, to_db
 from quietside.measure.indicators import measure_logs
 from quietside.measure.logs import table

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from quietside.planning.barrier_effects import contrasts, network_effects, regression_effects
+from quietside.planning.barrier import contrasts, network_effects, regression_effects
 
 TABLE_12 = contrasts(np.array([3.0, 5, 3, 5]), np.array([0.02, 0.02, 0.45, 0.45]))
 TRANSMISSION_LOSS = np.array([6.0, 3, 12, 9])

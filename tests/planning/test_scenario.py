@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.options import Options
 from quietside.planning.changes import Changes, read_changes
 from quietside.planning.scenario import compare
 from quietside.support.errors import InputError

@@ -45,5 +45,5 @@ def test_osmnx_loads_and_plots_the_file_with_the_flows_of_the_table(kotka, tmp_p
 
 
 def test_nothing_else_loads_osmnx():
-    code = "import sys, quietside.frames, quietside.api.app; sys.exit('osmnx' in sys.modules)"
+    code = "import sys, quietside.frames, quietside.api.server; sys.exit('osmnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -7,7 +7,7 @@ import pytest
 
 from quietside.acoustics.paths import Receiver
 from quietside.acoustics.sources import Kinds
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.exposure.surrogate_engine import SurrogateEngine
 from quietside.indicators.catalogue import HOURLY_NAMES

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from quietside.support.errors import InputError
-from quietside.tables.missing_codes import MissingCodes, suspects
+from quietside.tables.variables import MissingCodes, suspects
 
 SCALE, NORMAL = list(range(1, 6)), np.random.default_rng(0).normal(size=50).round(1).tolist()
 

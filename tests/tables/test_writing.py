@@ -14,6 +14,7 @@ import pyogrio
 import pytest
 import shapely
 
+from quietside.indicators.catalogue import Indicator
 from quietside.support.errors import LimitError, OutputError
 from quietside.tables import check_writable, find_receivers, join_result, limits, read_table, write_table
 
@@ -24,7 +25,7 @@ GHENT = shapely.Point(3.71, 51.06)
 
 def write(frame, path):
     metadata = {"credit": CREDIT, "settings": {"window_db": np.float32(10), "unset": np.nan}}
-    write_table(frame, path, metadata=metadata, dictionary=[("lden", "dB(A)", "Day-evening-night level")])
+    write_table(frame, path, metadata=metadata, columns=[Indicator("lden", "dB(A)", "Day-evening-night level")])
     return path
 
 

@@ -9,8 +9,8 @@ from scipy import signal
 
 from quietside.acoustics.passby import STEP_S, simulate
 from quietside.cohort.outcomes import FACADE_INDICATORS
-from quietside.exposure.conditions import Conditions
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, to_db, to_energy
 from quietside.osm.grid import Cell

@@ -7,7 +7,7 @@ import numpy as np
 from quietside.acoustics.geometry import WALL_LOSS_RANGE
 from quietside.acoustics.paths import Receiver
 from quietside.acoustics.tracing import MAP_REFLECTIONS, MAP_WALL_ABSORPTION, REFERENCE_SAMPLING
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.exposure.uncertainty import WALL_MARGIN_PER_DB
 from quietside.indicators.levels import to_db

@@ -9,7 +9,7 @@ import osmium
 import pandas as pd
 import shapely
 
-from quietside.exposure.estimates import Options
+from quietside.exposure.options import Options
 from quietside.osm.maps import LEAST_EDGE_M
 from training.validation.errors import error_figures
 from training.validation.study import Study, as_receivers, levels_db, shuffled_homes

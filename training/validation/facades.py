@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 
 from quietside.exposure.columns import result_values
-from quietside.exposure.estimates import WITH_INTERVAL, Options
+from quietside.exposure.estimates import WITH_INTERVAL
+from quietside.exposure.options import Options
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.levels import to_db
 from quietside.osm.grid import Cell

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.indicators.catalogue import FLOOR_DB, HOURLY_NAMES
 from quietside.osm.grid import Cell
 from quietside.scene.assembly import MapLayers, assemble_scene, read_layers

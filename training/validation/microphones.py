@@ -7,8 +7,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from quietside.exposure.columns import result_values
-from quietside.exposure.conditions import EngineName
-from quietside.exposure.estimates import Options
+from quietside.exposure.options import EngineName, Options
 from quietside.indicators.catalogue import HOURLY_NAMES
 from quietside.support.arrays import Floats
 from training.validation.errors import error_figures

@@ -8,7 +8,7 @@ import rasterio
 import shapely
 from scipy.stats import spearmanr
 
-from quietside.exposure.estimates import Options
+from quietside.exposure.options import Options
 from quietside.exposure.receivers import Receivers
 from quietside.osm.heights import estimate_heights_m
 from quietside.osm.tags import STOREY_M

@@ -10,7 +10,7 @@ import shapely
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from quietside.exposure.estimates import Options
+from quietside.exposure.options import Options
 from quietside.exposure.receivers import Receivers
 from quietside.osm.grid import Cell
 from training.validation.study import Study, levels_db

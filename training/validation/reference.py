@@ -7,10 +7,10 @@ from itertools import islice
 import numpy as np
 
 from quietside.acoustics.tracing import REFERENCE_SAMPLING
-from quietside.exposure.conditions import Conditions
-from quietside.exposure.estimates import Estimates, Options
+from quietside.exposure.estimates import Estimates
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.facades import facade_candidates, open_point
+from quietside.exposure.options import Conditions, Options
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.levels import to_energy
 from quietside.osm.grid import Cell, cell_ids

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import shapely
 
-from quietside.exposure.conditions import Conditions
 from quietside.exposure.engine import Engine, Immission
 from quietside.exposure.estimates import Estimates
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.facades import facade_candidates
+from quietside.exposure.options import Conditions
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import MODELLED_NAMES
 from quietside.scene.scene import Scene, likely_dwellings

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quietside.exposure.estimates import Estimates, Options
+from quietside.exposure.estimates import Estimates
+from quietside.exposure.options import Options
 from quietside.exposure.surrogate_engine import SurrogateEngine
 from quietside.exposure.uncertainty import STANDARD_DEVIATIONS
 from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, HOURLY_NAMES, MODELLED_NAMES

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from quietside.acoustics.tracing import REFERENCE_SAMPLING, total_energy
-from quietside.exposure.conditions import Conditions
 from quietside.exposure.facades import open_point
+from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.indicators.dwelling import map_levels_db
 from quietside.osm.grid import Cell

@@ -11,6 +11,19 @@ from quietside.acoustics.profile import NONE, RECEIVER, hull_before, over_roof, 
 from quietside.support.arrays import Bools, Floats, Ints
 from quietside.support.compiled import compiled, compiled_inner
 
+# A few rays miss most of a road that they see end-on, and may miss the only road of a hamlet. Where such a road adds
+# little energy, its vehicles still set the level between pass-bys, and so LA50 and LA90. So the dominant roads get
+# point sources too, as far as a budget of work reaches. These constants only trade time for sampling noise.
+_RANKED_SEGMENTS = 10_000
+_LEAST_SHARE = 1e-3
+_NEAREST_M = 30.0  # nearer roads rank no higher
+_SOURCES_PER_DISTANCE_AND_ROOT_RAY = 0.45
+# Work is counted in walls crossed, so a path over open country is cheap, and many more are traced there.
+_WORK_PER_RAY = 120.0
+_RAYS_WITHOUT_WORK = 16
+_WORK_PER_PATH = 25.0
+_WORK_PER_M = 0.05
+
 
 @compiled_inner
 def direct_profile(
@@ -57,20 +70,6 @@ def trace_point_sources(
             source = direct_profile(geometry, scratch, sampling, receiver, x, y, source_height_m(geometry, segment))
             count = record(geometry, scratch, sampling, found, count, (source, NONE, 0), segment, length_m / parts)
     return count
-
-
-# A few rays miss most of a road that they see end-on, and may miss the only road of a hamlet. Where such a road adds
-# little energy, its vehicles still set the level between pass-bys, and so LA50 and LA90. So the dominant roads get
-# point sources too, as far as a budget of work reaches. These constants only trade time for sampling noise.
-_RANKED_SEGMENTS = 10_000
-_LEAST_SHARE = 1e-3
-_NEAREST_M = 30.0  # nearer roads rank no higher
-_SOURCES_PER_DISTANCE_AND_ROOT_RAY = 0.45
-# Work is counted in walls crossed, so a path over open country is cheap, and many more are traced there.
-_WORK_PER_RAY = 120.0
-_RAYS_WITHOUT_WORK = 16
-_WORK_PER_PATH = 25.0
-_WORK_PER_M = 0.05
 
 
 @compiled_inner

@@ -30,6 +30,12 @@ Z, IMPORTANCE = 4, 5
 _GRID_M = 16.0
 PARTY_WALL_M = 0.01
 
+OVER_ROOF_M = 1.0
+"""A receiver this far above a roof, such as a garage's, stands in the open."""
+
+_STRIDE_M = 25.0
+_WIDEST_BUILDING_M = 500.0
+
 
 class Geometry(NamedTuple):
     """Everything that propagation needs, in metres. Heights in it are elevations, like the ground's level."""
@@ -210,13 +216,6 @@ def paint_areas(ground: GroundMap, areas: Objects, ground_factors: Floats) -> No
     """Later areas cover earlier ones."""
     segments, area = outline_segments(areas)
     paint(ground, segments, np.searchsorted(area, np.arange(len(areas) + 1)), np.array(ground_factors, np.float64))
-
-
-OVER_ROOF_M = 1.0
-"""A receiver this far above a roof, such as a garage's, stands in the open."""
-
-_STRIDE_M = 25.0
-_WIDEST_BUILDING_M = 500.0
 
 
 @compiled_inner

@@ -44,6 +44,8 @@ MAP_REFLECTIONS = 1
 MAP_WALL_ABSORPTION = 0.2
 """The convention of strategic noise maps, on which WHO's guideline values and the health curves rest."""
 
+_FEW_SEGMENTS = 2000  # about 20 km of road
+
 
 def position_seed(receiver: Receiver) -> int:
     """A seed that depends on where the receiver is, to the centimetre, and on nothing else."""
@@ -73,9 +75,6 @@ def trace(geometry: Geometry, receiver: Receiver, sampling: Sampling, seed: int)
                 found.horizon,
             )
         capacity = count
-
-
-_FEW_SEGMENTS = 2000  # about 20 km of road
 
 
 class Transfer(NamedTuple):

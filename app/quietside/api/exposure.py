@@ -9,8 +9,8 @@ from quietside.api.features import FeatureCollection, GeoJSONResponse, SingleFea
 from quietside.api.problems import documented
 from quietside.api.requests import MAX_RECEIVERS, Choices, Home, Homes, PointQuery, to_receivers
 from quietside.exposure.columns import hourly_values, result_values
-from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.options import Options
 from quietside.exposure.provenance import provenance
 from quietside.support.errors import LimitError
 

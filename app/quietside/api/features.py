@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic_core import to_json
 
 from quietside.exposure.columns import LEADING, TRAILING, YES_OR_NO, facade_columns, indicator_columns
-from quietside.exposure.estimates import Estimates, Options, Status
+from quietside.exposure.estimates import Estimates, Status
+from quietside.exposure.options import Options
 from quietside.indicators.catalogue import HOURLY, HOURLY_NAMES, Indicator
 from quietside.support.arrays import Floats
 from quietside.tables.columns import names_beside

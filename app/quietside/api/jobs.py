@@ -15,9 +15,8 @@ from quietside.api.problems import documented
 from quietside.api.requests import Choices, save_upload
 from quietside.exposure.estimates import Status
 from quietside.jobs.files import Table, admit, export, export_path, overview
-from quietside.jobs.finished import OVERVIEW_FAILURES, OVERVIEW_HOMES
-from quietside.jobs.request import HOURLY_BY_DEFAULT_ROWS, JobRequest
-from quietside.jobs.store import Job, JobStatus, JobStore
+from quietside.jobs.results import OVERVIEW_FAILURES, OVERVIEW_HOMES
+from quietside.jobs.store import HOURLY_BY_DEFAULT_ROWS, Job, JobRequest, JobStatus, JobStore
 from quietside.support.errors import InputError
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(422, 503))

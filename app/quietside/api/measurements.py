@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from quietside.api.problems import documented
 from quietside.api.requests import save_upload
-from quietside.exposure.conditions import Conditions, parse_conditions
+from quietside.exposure.options import Conditions, parse_conditions
 from quietside.support.errors import InputError
 from quietside.support.installation import require_extra
 
@@ -74,7 +74,7 @@ class Measurement(BaseModel):
 def _measure(path: Path, fields: dict[str, Any], conditions: Conditions, modelled: "Modelled | None") -> dict[str, Any]:
     from quietside.measure.indicators import measure_logs
     from quietside.measure.logs.samples import LogOptions
-    from quietside.tables.export import to_json
+    from quietside.tables.formats import to_json
 
     log_options = LogOptions.from_options(fields | {"scratch_dir": path.parent})
     found = measure_logs(

@@ -10,29 +10,21 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from quietside.support.errors import (
-    BusyError,
-    InputError,
-    LimitError,
-    MissingExtraError,
-    NoSuchJobError,
-    NotReadyError,
-    QuietsideError,
-    log_failure,
-)
+from quietside.support import errors
+from quietside.support.errors import QuietsideError, log_failure
 
 MEDIA_TYPE = "application/problem+json"
 _STATUS_OF: dict[type[QuietsideError], int] = {
-    InputError: 422,
-    LimitError: 413,
-    BusyError: 429,
-    NoSuchJobError: 404,
-    NotReadyError: 404,
-    MissingExtraError: 501,
+    errors.InputError: 422,
+    errors.LimitError: 413,
+    errors.BusyError: 429,
+    errors.NoSuchJobError: 404,
+    errors.NotReadyError: 404,
+    errors.MissingExtraError: 501,
     QuietsideError: 503,
 }
 _OGC = "http://www.opengis.net/def/exceptions/ogcapi-processes-1/1.0"
-_TYPES = {NoSuchJobError: f"{_OGC}/no-such-job", NotReadyError: f"{_OGC}/result-not-ready"}
+_TYPES = {errors.NoSuchJobError: f"{_OGC}/no-such-job", errors.NotReadyError: f"{_OGC}/result-not-ready"}
 _RETRY_AFTER_S = 5
 _PROBLEMS_NAMED = 5
 

@@ -11,8 +11,14 @@ from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from quietside.acoustics.geometry import WALL_LOSS
-from quietside.exposure.conditions import MAX_REFLECTIONS, TRAFFIC_SCALES, Conditions, EngineName, parse_conditions
-from quietside.exposure.estimates import Options
+from quietside.exposure.options import (
+    MAX_REFLECTIONS,
+    TRAFFIC_SCALES,
+    Conditions,
+    EngineName,
+    Options,
+    parse_conditions,
+)
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers
 from quietside.geocode.address import Address
 from quietside.support.errors import InputError
@@ -41,7 +47,9 @@ class Assumptions(BaseModel):
     )
 
     def conditions(self) -> Conditions:
-        return parse_conditions(self.window, self.periods, self.traffic_scale)
+        return parse_conditions(
+            **self.model_dump(include={"window", "periods", "traffic_scale", "reflections", "wall_loss"})
+        )
 
 
 class Evaluation(Assumptions):
@@ -58,9 +66,6 @@ class Evaluation(Assumptions):
         le=1,
         description=f"For such a run: the loss at each reflection, in place of {WALL_LOSS}.",
     )
-
-    def conditions(self) -> Conditions:
-        return parse_conditions(self.window, self.periods, self.traffic_scale, self.reflections, self.wall_loss)
 
 
 class Choices(Evaluation):

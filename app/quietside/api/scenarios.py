@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from quietside.api.features import GeoJSONResponse, Hours, Metadata, Point, to_features, typed_fields
 from quietside.api.problems import documented
 from quietside.api.requests import MAX_RECEIVERS, Evaluation, Home, to_receivers
-from quietside.exposure.estimates import Options
+from quietside.exposure.options import Options
 from quietside.planning.changes import Changes
 from quietside.planning.scenario import CASES, compare, comparison_columns
 from quietside.support.errors import InputError, LimitError

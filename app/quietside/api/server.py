@@ -1,16 +1,98 @@
-"""Listen on an address, safely by default."""
+"""Put the service together, and listen on an address, safely by default. Its pages work without the internet."""
 
 import ipaddress
 import logging
 import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
 
 import uvicorn
+from fastapi import Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
 
-from quietside.api.app import create_app
+from quietside.api import about, exposure, jobs, measurements, scenarios, views
+from quietside.api.guards import BodyLimit, Gate, PrivateLog, require_access
+from quietside.api.problems import documented, handle_errors
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.provenance import LIMITS
+from quietside.jobs.runner import Runner
+from quietside.jobs.store import JobStore
+from quietside.osm.source import CREDIT
 from quietside.support.errors import InputError
 from quietside.support.progress import terminal_progress
 from quietside.support.settings import Settings
+
+WAITING_POINTS = 256
+WAITING_LISTS = 32
+WAITING_LOGS = 8
+
+_SUMMARY = "How road traffic sounds at any home, hour by hour, on its loud side and its quiet side."
+
+
+def create_app(estimator: Estimator) -> FastAPI:
+    settings = estimator.settings
+    store = JobStore(settings.data_dir, settings.job_days)
+
+    @asynccontextmanager
+    async def running_jobs(_: FastAPI) -> AsyncIterator[None]:
+        with Runner(settings, store):
+            yield
+
+    app = FastAPI(
+        title="Quietside",
+        summary=_SUMMARY,
+        description=f"{' '.join(LIMITS)}\n\nMap data {CREDIT}.",
+        version=version("quietside"),
+        docs_url=None,
+        redoc_url=None,
+        lifespan=running_jobs,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.estimator, app.state.jobs = estimator, store
+    app.state.quick = Gate(settings.workers + 2, WAITING_POINTS)
+    app.state.slow = Gate(2, WAITING_LISTS)
+    app.state.files = Gate(2, WAITING_LISTS)
+    app.state.logs = Gate(1, WAITING_LOGS)
+    for router in (exposure.router, jobs.router, views.router, scenarios.router, measurements.router, about.router):
+        app.include_router(router, dependencies=[Depends(require_access)], responses=documented(401, 403))
+    app.include_router(about.open_router)
+    _add_pages(app)
+    handle_errors(app)
+    app.add_middleware(BodyLimit)
+    app.add_middleware(PrivateLog)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origins=settings.cors_origins,
+        allow_methods=["*"],
+        allow_headers=["*"],
+        expose_headers=["Location", "Retry-After"],
+    )
+    return app
+
+
+_WEB_DIR = Path(__file__).parents[1] / "web"
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: https://tile.openstreetmap.org;"
+    " style-src 'self' 'unsafe-inline'; frame-ancestors 'none'",
+    "Referrer-Policy": "strict-origin",
+}
+
+
+def _add_pages(app: FastAPI) -> None:
+    @app.get("/", include_in_schema=False)
+    async def map_page() -> FileResponse:
+        return FileResponse(_WEB_DIR / "index.html", headers=_HEADERS)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs_page() -> FileResponse:
+        return FileResponse(_WEB_DIR / "docs.html", headers=_HEADERS)
+
+    app.mount("/web", StaticFiles(directory=_WEB_DIR))
+
 
 _log = logging.getLogger("quietside")
 

@@ -12,8 +12,9 @@ from quietside.api.features import GeoJSONResponse, Metadata, typed_fields
 from quietside.api.problems import documented
 from quietside.api.requests import Assumptions
 from quietside.exposure.columns import result_columns, result_values
-from quietside.exposure.estimates import Options, join_parts
+from quietside.exposure.estimates import join_parts
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.options import Options
 from quietside.exposure.provenance import provenance
 from quietside.indicators.catalogue import Indicator
 from quietside.osm.layers import BUILDINGS, ROADS, WALLS

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from quietside.cli import options as shared
 from quietside.cli.options import refuse_overwriting
@@ -15,6 +15,7 @@ _REASONS_SHOWN = 5
 
 
 def estimate(
+    context: Context,
     homes: shared.Homes,
     output: shared.Table,
     hourly: shared.Hourly = None,
@@ -39,30 +40,19 @@ def estimate(
     wall_loss: shared.WallLoss = None,
 ) -> None:
     """Estimate road traffic noise for a table of homes. If it is stopped, the same command resumes it."""
-    from quietside.exposure.conditions import parse_conditions
-    from quietside.exposure.estimates import Options
+    from quietside.cli.parsed import homes_of, options_of, settings_of
     from quietside.exposure.provenance import provenance
-    from quietside.indicators.dwelling import HOURS
     from quietside.jobs.batch import resumable_batch
-    from quietside.jobs.finished import FinishedBatch
+    from quietside.jobs.results import FinishedBatch
     from quietside.osm.maps import MapCatalogue
     from quietside.support.progress import terminal_progress
-    from quietside.support.settings import load_settings
-    from quietside.tables import check_writable, find_receivers, read_table
-    from quietside.tables.user_data import read_overrides
+    from quietside.tables import find_receivers
 
-    of_maps = {"osm": osm or None, "sample": sample, "offline": offline, "lookup_towns": lookup_towns}
-    settings = load_settings(workers=workers, scheduler=scheduler, **of_maps)
-    conditions = parse_conditions(window, periods, traffic_scale, reflections, wall_loss)
     refuse_overwriting([output, hourly], [homes, traffic, buildings])
-    frame = read_table(homes)
+    settings = settings_of(context)
+    options = options_of(context, engine.value, at_point=at_point, explain=explain, keep_hours=hourly is not None)
+    frame = homes_of(context, options)
     receivers = find_receivers(frame, crs)
-    overrides = read_overrides(traffic, buildings, crs)
-    options = Options(engine.value, at_point, conditions, overrides, explain, keep_hours=hourly is not None)
-    check_writable(output, len(frame))
-    if hourly:
-        check_writable(hourly, len(frame) * len(options.facades) * HOURS)
-
     with terminal_progress() as progress:
         maps = MapCatalogue(settings, progress).current()
         with resumable_batch(settings, receivers, options, provenance(options, maps), output) as batch:

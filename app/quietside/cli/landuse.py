@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from quietside.cli import options as shared
 from quietside.cli.options import refuse_overwriting
@@ -24,6 +24,7 @@ Layer = Annotated[
 
 @app.command()
 def fit(
+    context: Context,
     points: Points,
     output: shared.Table,
     target: Annotated[str, Option(metavar="COLUMN", help="What was measured.")],
@@ -57,26 +58,26 @@ def fit(
 ) -> None:
     """Select predictors, tune gradient boosting, and score it on areas that it has not seen."""
     require_extra("study")
+    from quietside.cli.parsed import settings_of
     from quietside.cli.report import Report
     from quietside.landuse.fitting import fit_points
     from quietside.landuse.predictors import PredictorFinder, PredictorSources
     from quietside.support.progress import terminal_progress
-    from quietside.support.settings import load_settings
     from quietside.tables import read_table
     from quietside.tables.variables import choose_columns
 
     report, frame = Report(output, [points, layer], ["scores", "importance"], fits=True), read_table(points)
     own = choose_columns(frame, columns) if columns else []
     sources = PredictorSources(with_osm or not (layer or columns), bool(layer), classes, own, road_level)
-    settings = load_settings(osm=osm or None, sample=sample, offline=offline)
     with terminal_progress(quiet_s=3.0) as progress:
-        finder = PredictorFinder(sources, settings, layer, crs, missing, progress)
+        finder = PredictorFinder(sources, settings_of(context), layer, crs, missing, progress)
         findings = fit_points(frame, target, finder, area, block, progress)
     report.write(findings)
 
 
 @app.command()
 def predict(
+    context: Context,
     points: Points,
     output: shared.Table,
     model: Fitted,
@@ -89,24 +90,24 @@ def predict(
 ) -> None:
     """Apply a fitted model to other places."""
     require_extra("study")
+    from quietside.cli.parsed import settings_of
     from quietside.cli.report import Report
     from quietside.landuse.applying import LandUseModel, predict_points
     from quietside.landuse.predictors import PredictorFinder
     from quietside.support.fitted import load_fitted
     from quietside.support.progress import terminal_progress
-    from quietside.support.settings import load_settings
     from quietside.tables import read_table
 
     report, fitted = Report(output, [points, model, layer]), LandUseModel(load_fitted(model, "landuse"))
-    settings = load_settings(osm=osm or None, sample=sample, offline=offline)
     with terminal_progress(quiet_s=3.0) as progress:
-        finder = PredictorFinder(fitted.sources, settings, layer, crs, missing, progress)
+        finder = PredictorFinder(fitted.sources, settings_of(context), layer, crs, missing, progress)
         findings = predict_points(read_table(points), fitted, finder)
     report.write(findings)
 
 
 @app.command("map")
 def draw_map(
+    context: Context,
     output: Annotated[Path, Option("--output", "-o", metavar="OUT", help="A .tif file.")],
     model: Fitted,
     bbox: shared.Bbox = None,
@@ -121,6 +122,7 @@ def draw_map(
     require_extra("study")
     import matplotlib
 
+    from quietside.cli.parsed import settings_of
     from quietside.cli.report import PLAIN_TEXT
     from quietside.landuse.applying import LandUseModel, predict_pixels
     from quietside.landuse.predictors import PredictorFinder
@@ -129,9 +131,7 @@ def draw_map(
     from quietside.planning.view import box_to_map
     from quietside.support.fitted import load_fitted
     from quietside.support.progress import terminal_progress
-    from quietside.support.settings import load_settings
     from quietside.tables import check_writable, write_table
-    from quietside.tables.results import dictionary
 
     if output.suffix.lower() not in (".tif", ".tiff"):
         raise OutputError("A land-use map is written as .tif. The PNG and the table come too.")
@@ -139,14 +139,13 @@ def draw_map(
     refuse_overwriting([output, png, csv], [model, layer])
     check_writable(csv)
     fitted = LandUseModel(load_fitted(model, "landuse"))
-    settings = load_settings(osm=osm or None, sample=sample, offline=offline)
     with terminal_progress(quiet_s=3.0) as progress:
-        finder = PredictorFinder(fitted.sources, settings, layer, crs, None, progress)
+        finder = PredictorFinder(fitted.sources, settings_of(context), layer, crs, None, progress)
         box = box_to_map(bbox, finder.maps)
         raster, pixels, notes = predict_pixels(box, resolution, fitted, finder)
     about = fitted.describe(finder)
     write_geotiff(raster, output, fitted.target, about)
-    write_table(pixels.table, csv, metadata=about, dictionary=dictionary(pixels.columns))
+    write_table(pixels.table, csv, metadata=about, columns=pixels.columns)
     with matplotlib.rc_context(PLAIN_TEXT):
         picture = Picture(finder.maps, box, [fitted.accuracy], see_through=True)
         picture.draw_raster(raster, fitted.target)

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from quietside.cli import barrier, estimate, landuse, measure, osm, scenario, serve, study, traffic
-from quietside.cli.map import draw_map
+from quietside.cli import estimate, landuse, measure, osm, planning, serve, study
 from quietside.support.errors import QuietsideError
 
 _HOMES, _PLANNING, _STUDIES = "Noise at homes", "Maps and planning", "Measurements and studies (optional extras)"
@@ -15,10 +14,10 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command(rich_help_panel=_HOMES)(estimate.estimate)
 app.command(rich_help_panel=_HOMES)(serve.serve)
 app.add_typer(osm.app, name="osm", rich_help_panel=_HOMES)
-app.command("map", rich_help_panel=_PLANNING)(draw_map)
-app.command(rich_help_panel=_PLANNING)(traffic.traffic)
-app.command(rich_help_panel=_PLANNING)(scenario.scenario)
-app.command(rich_help_panel=_PLANNING)(barrier.barrier)
+app.command("map", rich_help_panel=_PLANNING)(planning.draw_map)
+app.command(rich_help_panel=_PLANNING)(planning.traffic)
+app.command(rich_help_panel=_PLANNING)(planning.scenario)
+app.command(rich_help_panel=_PLANNING)(planning.barrier)
 app.add_typer(measure.app, name="measure", rich_help_panel=_STUDIES)
 app.add_typer(landuse.app, name="landuse", rich_help_panel=_STUDIES)
 app.add_typer(study.app, name="study", rich_help_panel=_STUDIES)

@@ -9,14 +9,6 @@ from typer import Argument, Option
 
 from quietside.support.errors import OutputError
 
-
-class EngineChoice(StrEnum):
-    """The engines, as the command line names them."""
-
-    SURROGATE = "surrogate"
-    PHYSICS = "physics"
-
-
 _MAPS, _OWN, _SENSITIVITY = "Maps", "Your own data", "Sensitivity runs of the physics engine"
 
 Homes = Annotated[Path, Argument(metavar="IN", help="CSV, Excel, GeoJSON, GeoPackage, Shapefile or Parquet.")]
@@ -82,6 +74,13 @@ WallLoss = Annotated[
     ),
 ]
 Periods = Annotated[str, Option(metavar="D,E,N", help="The hours at which Lden's day, evening and night start.")]
+
+
+class EngineChoice(StrEnum):
+    """The engines, as the command line names them."""
+
+    SURROGATE = "surrogate"
+    PHYSICS = "physics"
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -14,7 +14,6 @@ from quietside.support.files import atomic_write
 from quietside.support.fitted import save_fitted
 from quietside.tables import check_writable, write_table
 from quietside.tables.findings import MAIN, Findings
-from quietside.tables.results import dictionary
 
 PLAIN_TEXT: Any = {"text.parse_math": False}
 """Matplotlib would read a user's name with dollar signs as a formula."""
@@ -37,7 +36,7 @@ class Report:
     def write(self, findings: Findings, *also_written: Path) -> None:
         about = {"release": version("quietside"), **findings.about, "notes": findings.notes}
         for part, (table, columns) in findings.sheets.items():
-            write_table(table, self._tables[part], metadata=about, dictionary=dictionary(columns))
+            write_table(table, self._tables[part], metadata=about, columns=columns)
         written = [*(self._tables[part] for part in findings.sheets), *also_written, self._plot]
         if findings.model:
             save_fitted(findings.model, self._model)

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from quietside.cli import options as shared
 
 
 def serve(
+    context: Context,
     host: Annotated[
         str | None,
         Option(metavar="H", help="Any but a loopback address needs QUIETSIDE_API_KEY.", show_default="127.0.0.1"),
@@ -25,9 +26,6 @@ def serve(
 ) -> None:
     """Run the HTTP service."""
     from quietside.api.server import run_server
-    from quietside.support.settings import load_settings
+    from quietside.cli.parsed import settings_of
 
-    of_maps = {"osm": osm or None, "sample": sample, "offline": offline, "lookup_towns": lookup_towns}
-    run_server(
-        load_settings(host=host, port=port, no_api_key=no_api_key, workers=workers, scheduler=scheduler, **of_maps)
-    )
+    run_server(settings_of(context))

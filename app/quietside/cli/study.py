@@ -50,14 +50,13 @@ def template(
     require_extra("study")
     from quietside.cohort.evidence import empty_sheets
     from quietside.tables import write_table
-    from quietside.tables.results import dictionary
 
     sheets = {folder / f"{name}.csv": sheet for name, sheet in empty_sheets().items()}
     if taken := next((path for path in sheets if path.exists()), None):
         raise OutputError(f"'{taken}' exists, and may hold your evidence. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     for path, sheet in sheets.items():
-        write_table(sheet.table, path, metadata={}, dictionary=dictionary(sheet.columns))
+        write_table(sheet.table, path, metadata={}, columns=sheet.columns)
     print(f"Wrote {' and '.join(map(str, sheets))}. The .json file beside each explains its columns.", file=sys.stderr)
 
 

@@ -9,10 +9,10 @@ from quietside.exposure.columns import indicator_columns
 from quietside.support.errors import InputError, LimitError
 from quietside.tables.columns import matching_columns, quoted
 from quietside.tables.location_columns import location_columns
-from quietside.tables.missing_codes import MissingCodes
 from quietside.tables.numbers import clean_text
 from quietside.tables.receivers import ID_NAMES
 from quietside.tables.variables import (
+    MissingCodes,
     choose_column,
     choose_columns,
     holds_numbers,

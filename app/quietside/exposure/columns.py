@@ -6,8 +6,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from quietside.exposure.estimates import POSITION, WITH_INTERVAL, Estimates, Options, Status
+from quietside.exposure.estimates import POSITION, WITH_INTERVAL, Estimates, Status
 from quietside.exposure.flags import FLAGS
+from quietside.exposure.options import Options
 from quietside.exposure.uncertainty import COVERAGE
 from quietside.geocode.address import MatchLevel
 from quietside.indicators.catalogue import FLOOR_DB, HOURLY, MODELLED, MODELLED_NAMES, Indicator

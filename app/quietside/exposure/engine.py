@@ -8,11 +8,16 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from quietside.acoustics.paths import Receiver
-from quietside.exposure.conditions import Conditions
+from quietside.exposure.options import Conditions
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats, Ints
 
 Trace = TypeVar("Trace")
+
+Candidates = Sequence[Sequence[Receiver]]
+"""For each dwelling, the points on its outside walls."""
+
+_ROADS = 5
 
 
 @dataclass(frozen=True)
@@ -32,8 +37,6 @@ class Immission(Generic[Trace]):
     outside_training: bool = False
 
 
-Candidates = Sequence[Sequence[Receiver]]
-"""For each dwelling, the points on its outside walls."""
 Extremes = tuple[Immission[Trace], Immission[Trace]]
 """The most and the least exposed façade."""
 
@@ -87,9 +90,6 @@ class Engine(ABC, Generic[Trace]):
 
 def _distinct(candidates: Candidates) -> list[Receiver]:
     return list(dict.fromkeys(receiver for home in candidates for receiver in home))
-
-
-_ROADS = 5
 
 
 def _loudest_roads(immission: Immission[Any], scene: Scene) -> list[dict[str, Any]]:

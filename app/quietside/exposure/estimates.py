@@ -1,46 +1,20 @@
-"""What is asked, and what is answered, for a number of receivers."""
+"""What is answered for a number of receivers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self, get_args
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from quietside.exposure.conditions import Conditions, EngineName
+from quietside.exposure.options import Options
 from quietside.indicators.catalogue import HOURLY_NAMES, MODELLED_NAMES
 from quietside.indicators.dwelling import HOURS
-from quietside.scene.overrides import NO_OVERRIDES, Overrides
 from quietside.support.arrays import Floats, Ints, Objects
-from quietside.support.errors import InputError
 
 Status = Literal["ok", "invalid_input", "not_found", "ambiguous", "no_building", "no_data"]
 WITH_INTERVAL = ("lden", "lnight", "lden_map", "lnight_map")
 POSITION = ("lon", "lat", "height_m", "bearing", "faces_street")
 TEXTS = ("status", "reason", "flags", "match", "matched_address", "building_id", "osm_date")
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to answer."""
-
-    engine: EngineName = "surrogate"
-    at_point: bool = False
-    conditions: Conditions = field(default_factory=Conditions)
-    overrides: Overrides = NO_OVERRIDES
-    explain: bool = False
-    keep_hours: bool = False
-    whole_buildings: bool = False
-    """Take the extremes over all of a building's walls, and not only over those of the home at the point."""
-
-    def __post_init__(self) -> None:
-        if self.engine not in get_args(EngineName):
-            raise InputError("The engine is surrogate or physics.")
-        if self.engine != "physics" and (self.conditions.reflections, self.conditions.wall_loss) != (None, None):
-            raise InputError("Only the physics engine can vary the reflections or the wall loss. Choose that engine.")
-
-    @property
-    def facades(self) -> tuple[str, ...]:
-        return ("point",) if self.at_point else ("most", "least")
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 import shapely
 
-from quietside.exposure.conditions import EngineName
 from quietside.exposure.engine import Engine
-from quietside.exposure.estimates import Estimates, Options, Part, join_parts
+from quietside.exposure.estimates import Estimates, Part, join_parts
 from quietside.exposure.homes import Homes, Refusal, estimate_homes, refuse_homes
+from quietside.exposure.options import EngineName, Options
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.exposure.receivers import Receivers
 from quietside.exposure.surrogate_engine import SurrogateEngine

@@ -8,9 +8,10 @@ import numpy as np
 
 from quietside.acoustics.paths import Receiver
 from quietside.exposure.engine import Engine, Immission, explain
-from quietside.exposure.estimates import Estimates, Options, Status
+from quietside.exposure.estimates import Estimates, Status
 from quietside.exposure.facades import LEAST_GAP_M, Facades, facade_candidates, open_point
 from quietside.exposure.flags import NEAR_EDGE_M, spell_flags
+from quietside.exposure.options import Options
 from quietside.exposure.receivers import Receivers
 from quietside.exposure.uncertainty import margins_db, ordered_margins_db, weighted_by_sound
 from quietside.geocode.address import Found
@@ -32,6 +33,9 @@ _INDOORS: Refusal = (
     "invalid_input",
     "The point is more than 1 m inside a building. Move it outside, or ask for the façades instead of at-point.",
 )
+
+Sides = Sequence[Immission[Any]]
+"""The sound at a home's most and least exposed façade, or at its point. Empty for a home that is refused."""
 
 
 class Homes(NamedTuple):
@@ -63,10 +67,6 @@ class Placement(NamedTuple):
     facades: Facades | None = None
     point: Receiver | None = None
     """With at-point, in place of the façades."""
-
-
-Sides = Sequence[Immission[Any]]
-"""The sound at a home's most and least exposed façade, or at its point. Empty for a home that is refused."""
 
 
 def estimate_homes(engine: Engine[Any], scene: Scene, homes: Homes, options: Options) -> Estimates:

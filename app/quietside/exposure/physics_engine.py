@@ -17,8 +17,8 @@ from quietside.acoustics.tracing import (
     section_energy,
     total_energy,
 )
-from quietside.exposure.conditions import Conditions
 from quietside.exposure.engine import Candidates, Engine, Extremes, Immission
+from quietside.exposure.options import Conditions
 from quietside.exposure.provenance import model_version
 from quietside.indicators.catalogue import HOURLY_NAMES
 from quietside.indicators.history import hour_indicators

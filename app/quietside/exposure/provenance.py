@@ -6,8 +6,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from quietside.exposure.conditions import EngineName
-from quietside.exposure.estimates import Options
+from quietside.exposure.options import EngineName, Options
 from quietside.osm.extract import Extract
 from quietside.osm.maps import Maps
 from quietside.osm.source import CREDIT
@@ -15,6 +14,14 @@ from quietside.support.installation import MODELS_DIR, TABLES_DIR
 
 METHOD_VERSION = "0.3.0"
 """The release in which the code last changed a result. The test on golden results fails until a change raises it."""
+
+LIMITS = (
+    "Levels are outdoor, from road traffic only, for a yearly average day.",
+    "The ground is flat: hills, cuttings and embankments are ignored.",
+    "Traffic is estimated from the street network unless you give your own.",
+    "Quiet sides rest on what walls lose in a reflection, which few measurements constrain.",
+    "Compare only lden_map and lnight_map with official noise maps and with WHO's guideline values.",
+)
 
 
 @cache
@@ -32,15 +39,6 @@ def model_version(engine: EngineName) -> str:
 def code_version(engine: EngineName) -> str:
     """The release and the model version. Processes that share unfinished work must agree on both."""
     return f"{version('quietside')}-{model_version(engine)}"
-
-
-LIMITS = (
-    "Levels are outdoor, from road traffic only, for a yearly average day.",
-    "The ground is flat: hills, cuttings and embankments are ignored.",
-    "Traffic is estimated from the street network unless you give your own.",
-    "Quiet sides rest on what walls lose in a reflection, which few measurements constrain.",
-    "Compare only lden_map and lnight_map with official noise maps and with WHO's guideline values.",
-)
 
 
 def describe_maps(extracts: list[Extract]) -> dict[str, Any]:

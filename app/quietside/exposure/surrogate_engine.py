@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from quietside.acoustics.paths import Receiver
-from quietside.exposure.conditions import FAVOURABLE_BY_HOUR, Conditions
 from quietside.exposure.engine import Candidates, Engine, Extremes, Immission
 from quietside.exposure.facades import SAME_SIDE_COSINE
+from quietside.exposure.options import FAVOURABLE_BY_HOUR, Conditions
 from quietside.exposure.provenance import model_version
 from quietside.indicators.levels import to_db
 from quietside.scene.scene import Scene
@@ -26,6 +26,8 @@ _CLOSE_DB = 1.5
 _NEXT_ALONG_M = 6.0
 _NEIGHBOUR_WEIGHT = 0.35
 _TIE_DB = 0.5
+
+_IN_VIEW = POINT_FEATURES.index("in_view")
 
 
 def _on_one_side(points: Floats) -> Bools:
@@ -73,9 +75,6 @@ def correct_selection_bias(
         correction_db=point.correction_db + shift_db, energy=point.energy * gain, choice_db=shift_db
     )
     return replace(immission, lden_energy=immission.lden_energy * gain, trace=shifted)
-
-
-_IN_VIEW = POINT_FEATURES.index("in_view")
 
 
 class SurrogateEngine(Engine[Corrected]):

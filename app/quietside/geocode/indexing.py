@@ -3,8 +3,8 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, suppress
-from itertools import groupby
+from contextlib import suppress
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,7 @@ from quietside.osm.grid import Cell, cell_ids
 from quietside.osm.layers import ADDRESSES, BUILDINGS, INTERPOLATIONS, NAMED_STREETS, PLACES, STREET_MEMBERS, Layer
 from quietside.support.arrays import Floats, Objects
 from quietside.support.compiled import source_digest
-from quietside.support.errors import OutputError
-from quietside.support.files import atomic_write, remove_partial_writes
+from quietside.support.files import atomic_write, remove_partial_writes, transaction
 from quietside.support.progress import Progress, silent
 
 Tags = Mapping[str, str]
@@ -94,13 +93,10 @@ def open_index(extracts: Iterable[Extract], data_dir: Path, progress: Progress =
 
 
 def _build(extract: Extract, path: Path) -> None:
-    try:
-        with atomic_write(path) as draft, closing(sqlite3.connect(draft)) as database:
-            database.execute("ATTACH ? AS draft", (str(draft.with_name("scratch")),))
-            database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}{_DRAFT}")
-            _Indexer(database, extract).run()
-    except sqlite3.OperationalError as error:
-        raise OutputError(f"Addresses cannot be stored in the data directory: {error}. Free some space.") from error
+    with atomic_write(path) as draft, transaction(draft, "Addresses") as database:
+        database.execute("ATTACH ? AS draft", (str(draft.with_name("scratch")),))
+        database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {SCHEMA}{_DRAFT}")
+        _Indexer(database, extract).run()
 
 
 class _Indexer:
@@ -111,12 +107,17 @@ class _Indexer:
         self._countries: set[str] = set()
 
     def _each(self, layer: Layer) -> Iterator[tuple[str, Tags, Floats, bytes | None]]:
-        for osm_id, tags, wkb, nodes in self._extract.all_of(layer):
-            yield osm_id, json.loads(tags), shapely.get_coordinates(shapely.from_wkb(wkb)), nodes
+        stored = self._extract.all_of(layer)
+        while rows := list(islice(stored, 10_000)):
+            points, owner = shapely.get_coordinates(shapely.from_wkb([row[2] for row in rows]), return_index=True)
+            each = zip(rows, np.split(points, np.searchsorted(owner, np.arange(1, len(rows)))), strict=True)
+            yield from ((osm_id, json.loads(tags), own, nodes) for (osm_id, tags, _, nodes), own in each)
 
     def run(self) -> None:
-        for osm_id, tags, points, _ in self._each(ADDRESSES):
-            self._add_address(osm_id, tags, *points[0].tolist())
+        addresses = self._each(ADDRESSES)
+        while some := list(islice(addresses, 10_000)):
+            cells = cell_ids(*np.concatenate([points for _, _, points, _ in some]).T).tolist()
+            self._insert("found", (self._address(*one[:3], cell) for one, cell in zip(some, cells, strict=True)))
         for osm_id, tags, *_ in self._each(STREET_MEMBERS):
             self._insert("members", [(osm_id, tags["name"])])
         for _, tags, points, _ in self._each(NAMED_STREETS):
@@ -128,8 +129,6 @@ class _Indexer:
                 "houses",
                 self._interpolate(tags["addr:interpolation"], tags.get("addr:street", ""), nodes or b"", points),
             )
-        self._database.create_function("cell_of", 2, lambda lon, lat: int(cell_ids(lon, lat)))
-        self._database.execute("UPDATE found SET cell = cell_of(lon, lat)")
         for cell, rows in groupby(self._database.execute(f"{_FOUND} ORDER BY cell"), key=lambda row: row[1]):
             self._add_cell([row for row in rows if row[5]], *self._buildings_of(Cell(cell)))
         self._database.executescript(f"{INDEXES} {_UNDO_FALSE_RANGES}; {_UNDO_LOOSE_RANGES}")
@@ -145,12 +144,12 @@ class _Indexer:
         if rows := list(rows):
             self._database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
 
-    def _add_address(self, osm_id: str, tags: Tags, lon: float, lat: float) -> None:
+    def _address(self, osm_id: str, tags: Tags, point: Floats, cell: int) -> tuple[Any, ...]:
         self._add_country(IN_COUNTRY, tags.get("addr:country", ""))
         street = tags.get("addr:street") or tags.get("addr:place", "")
         districts = ";".join(tags[key] for key in _DISTRICT_KEYS if key in tags)
         named = (tags["addr:housenumber"], street, tags.get("addr:postcode", ""), tags.get("addr:city", ""), districts)
-        self._insert("found", [(osm_id, None, lon, lat, *named, tags.get("addr:country", "").upper())])
+        return osm_id, cell, *point[0].tolist(), *named, tags.get("addr:country", "").upper()
 
     def _add_street(self, tags: Tags, points: Floats) -> None:
         if np.abs(np.diff(points, axis=0)).max() > _STREET_STEP_DEGREES:

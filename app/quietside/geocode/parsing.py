@@ -11,6 +11,29 @@ _LONGEST_RANGE = 40
 _RANGE = re.compile(r"(\d+)([a-z]?)-(\d*)([a-z]?)")
 _LIST_BREAK = re.compile(r"[,;&+]")
 
+_MOST_STREET_WORDS = 9
+_FLAT_WORDS = "flat|apt|apartment|appartement|app|appt|unit|suite|room|whg|wohnung|zimmer|top|bus|bte|boite|box|as|lgh"
+
+_FLOOR_WORDS = "floor|fl|etage|etg|stock|og|ug|andar|piso|sal|hoog"
+_FLAT = re.compile(
+    rf"""(?:\b(?:{_FLAT_WORDS}|etage|floor)\b\.?\ ?(?:no\.?|nr\.?)?|(?<=[\w,.]\ )\#)\ ?\#?(?:[a-z]?\d+[a-z]?|[a-z])\b
+            (?<!floor\ \d)(?<!floor\ \d\d)(?<!floor\ \d\d\d)
+      | \b(?:\d{{1,2}}(?:\.|st|nd|rd|th|e|eme|er)?|ground|first|second|third|top)\ ?(?:{_FLOOR_WORDS})\b(?:\ flat\b)?
+      | \b(?:basement|garden)\ flat\b
+      | \bfloor\ \d{{1,2}}\b(?=\ ?(?:,|$))
+      | (?<=[,\ ])(?:\d{{1,2}}\.|st\.?)\ ?(?:tv|th|mf)\b
+      | (?<=[,\ ])(?:eg|dg|links|rechts|hinterhaus|vorderhaus)\b(?=[.\ ]*(?:,|$|links|rechts))""",
+    re.VERBOSE,
+)
+_NUMBER_WORD = re.compile(r"\b(?:no|nr|num|hausnr)\b\.?(?= ?\d)|#")
+_ONE_NUMBER = r"\d{1,6}(?: [1-9]/[2-9]\b|[ -]?(?:bis|ter|quater)\b|[ /-]?[a-z]\b)?"
+_HOUSE_NUMBER = re.compile(
+    rf"(?<![\d]){_ONE_NUMBER}(?:(?: ?[-/] ?(?:{_ONE_NUMBER}|[a-z]\b))|(?: ?[,;&+] ?(?!\d{{4}}){_ONE_NUMBER}))*"
+)
+_SHORTER = re.compile(r"[ ,;&+/-]")
+_PART_BREAK = re.compile(r"[,;\n\r|()]")
+_FLAT_AFTER_NUMBER = re.compile(r"^ \d{1,3}\b")
+
 
 def number_key(text: str) -> str:
     """The same for `012 A` and `12-a`, and for `12, 14` and `12;14`."""
@@ -53,28 +76,7 @@ def _stretch(first: str, last: str, rule: str) -> list[tuple[str, float]]:
     return [(str(start + offset), offset / span) for offset in range(0, span, step if span > 0 else -step)[1:]]
 
 
-_MOST_STREET_WORDS = 9
-_FLAT_WORDS = "flat|apt|apartment|appartement|app|appt|unit|suite|room|whg|wohnung|zimmer|top|bus|bte|boite|box|as|lgh"
 _FLAT_WORDS += "|block|blok|building|haus|gebaude|stiege"
-_FLOOR_WORDS = "floor|fl|etage|etg|stock|og|ug|andar|piso|sal|hoog"
-_FLAT = re.compile(
-    rf"""(?:\b(?:{_FLAT_WORDS}|etage|floor)\b\.?\ ?(?:no\.?|nr\.?)?|(?<=[\w,.]\ )\#)\ ?\#?(?:[a-z]?\d+[a-z]?|[a-z])\b
-            (?<!floor\ \d)(?<!floor\ \d\d)(?<!floor\ \d\d\d)
-      | \b(?:\d{{1,2}}(?:\.|st|nd|rd|th|e|eme|er)?|ground|first|second|third|top)\ ?(?:{_FLOOR_WORDS})\b(?:\ flat\b)?
-      | \b(?:basement|garden)\ flat\b
-      | \bfloor\ \d{{1,2}}\b(?=\ ?(?:,|$))
-      | (?<=[,\ ])(?:\d{{1,2}}\.|st\.?)\ ?(?:tv|th|mf)\b
-      | (?<=[,\ ])(?:eg|dg|links|rechts|hinterhaus|vorderhaus)\b(?=[.\ ]*(?:,|$|links|rechts))""",
-    re.VERBOSE,
-)
-_NUMBER_WORD = re.compile(r"\b(?:no|nr|num|hausnr)\b\.?(?= ?\d)|#")
-_ONE_NUMBER = r"\d{1,6}(?: [1-9]/[2-9]\b|[ -]?(?:bis|ter|quater)\b|[ /-]?[a-z]\b)?"
-_HOUSE_NUMBER = re.compile(
-    rf"(?<![\d]){_ONE_NUMBER}(?:(?: ?[-/] ?(?:{_ONE_NUMBER}|[a-z]\b))|(?: ?[,;&+] ?(?!\d{{4}}){_ONE_NUMBER}))*"
-)
-_SHORTER = re.compile(r"[ ,;&+/-]")
-_PART_BREAK = re.compile(r"[,;\n\r|()]")
-_FLAT_AFTER_NUMBER = re.compile(r"^ \d{1,3}\b")
 
 
 class ParsedAddress(NamedTuple):

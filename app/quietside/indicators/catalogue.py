@@ -7,6 +7,8 @@ EVENT_THRESHOLDS_DB = (55, 60, 65, 70, 75, 80)
 EMERGENCES_DB = (3, 10)
 AGE_GROUPS = ("0_3", "3_6", "6_12", "12_18")
 
+_AS_MAPPED = "as a strategic noise map would show it for the same traffic: one reflection, wall absorption 0.2."
+
 
 @dataclass(frozen=True)
 class Indicator:
@@ -94,7 +96,6 @@ DWELLING = (
     Indicator("arp", "dB", "The mean excess of LA50 over 50 dB(A) at the least exposed façade, 16-21 h."),
 )
 
-_AS_MAPPED = "as a strategic noise map would show it for the same traffic: one reflection, wall absorption 0.2."
 MAP_LEVELS = (
     Indicator("lden_map", "dB(A)", f"Lden {_AS_MAPPED} Compare this with WHO's 53 dB."),
     Indicator("lnight_map", "dB(A)", f"Lnight {_AS_MAPPED} Compare this with WHO's 45 dB."),

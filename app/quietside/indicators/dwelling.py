@@ -6,12 +6,21 @@ from numbers import Integral
 import numpy as np
 
 from quietside.indicators.catalogue import AGE_GROUPS, DWELLING_NAMES, HOURLY_NAMES
-from quietside.indicators.level_statistics import QUARTERS_PER_HOUR
+from quietside.indicators.history import QUARTERS_PER_HOUR
 from quietside.indicators.levels import to_db, to_energy
 from quietside.support.arrays import Floats, Ints
 from quietside.support.errors import InputError
 
 HOURS = 24
+
+_SCHOOL_AGES = ("3_12", "12_18")
+
+_NIGHT_WEIGHTS = np.array([1.0, 1.5, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 1.5])
+_RESTORATION_LIMIT_DB = 50.0
+
+_FIRST_QUARTER_ASLEEP = dict(zip(AGE_GROUPS, (0, 7, 13, 19), strict=True))  # 17:00, 18:45, 20:15, 21:45
+_QUARTER_AT_FIVE = 48
+_TOLERATED_PSD = 0.05
 
 
 def _hours(start: int, end: int) -> Ints:
@@ -51,18 +60,12 @@ class Periods:
 DIRECTIVE_PERIODS = Periods()
 
 _CHILD_PERIODS = {"0_3": Periods(8, 16, 19), "3_12": Periods(8, 16, 21), "12_18": Periods(8, 17, 22)}
-_SCHOOL_AGES = ("3_12", "12_18")
 _CHILD_EVENING = _hours(16, 21)
 _CHILD_NIGHT = _hours(21, 7)
 _EVENING_WEIGHTS = (_CHILD_EVENING - 11) / 5
-_NIGHT_WEIGHTS = np.array([1.0, 1.5, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 1.5])
-_RESTORATION_LIMIT_DB = 50.0
 
 # The sleep disturbance index numbers the quarter-hours of 17-07 h from 0 to 55.
 _SLEEP_HOURS = _hours(17, 7)
-_FIRST_QUARTER_ASLEEP = dict(zip(AGE_GROUPS, (0, 7, 13, 19), strict=True))  # 17:00, 18:45, 20:15, 21:45
-_QUARTER_AT_FIVE = 48
-_TOLERATED_PSD = 0.05
 
 
 def dwelling_indicators(hourly: Floats, periods: Periods = DIRECTIVE_PERIODS) -> Floats:

@@ -22,8 +22,9 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from quietside.exposure.estimates import Options, Part
+from quietside.exposure.estimates import Part
 from quietside.exposure.estimator import Estimator, locate
+from quietside.exposure.options import Options
 from quietside.exposure.provenance import code_version, provenance
 from quietside.exposure.receivers import Receivers
 from quietside.jobs.cluster import SharedPaths, parts_on_cluster
@@ -35,6 +36,8 @@ from quietside.support.progress import Progress
 from quietside.support.settings import Settings
 
 _SAVE_EVERY_S = 1.0
+
+KEPT_DAYS = 7
 
 
 class Batch:
@@ -99,9 +102,6 @@ class Batch:
                 store.add(unsaved)
                 unsaved, saved_s = [], time.monotonic()
                 progress("Estimating", done, len(receivers))
-
-
-KEPT_DAYS = 7
 
 
 def _drop_the_abandoned(parent: Path) -> None:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.exposure.estimates import Estimates, Options, Part, join_parts
+from quietside.exposure.estimates import Estimates, Part, join_parts
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.options import Options
 from quietside.exposure.provenance import code_version
 from quietside.exposure.receivers import Receivers
 from quietside.osm.grid import by_cell

@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 from quietside.indicators.dwelling import HOURS
 from quietside.jobs.batch import Batch
-from quietside.jobs.finished import FinishedBatch
-from quietside.jobs.request import HOURLY_BY_DEFAULT_ROWS, JobRequest
-from quietside.jobs.store import Job
+from quietside.jobs.results import FinishedBatch
+from quietside.jobs.store import HOURLY_BY_DEFAULT_ROWS, Job, JobRequest
 from quietside.osm.maps import MapCatalogue
 from quietside.support.errors import InputError, NoSuchJobError, NotReadyError
 from quietside.support.settings import Settings

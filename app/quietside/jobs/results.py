@@ -1,21 +1,29 @@
-"""The finished rows of a batch, in one SQLite file. Rows arrive in any order and are read back in the input's.
+"""The finished rows of a batch in one SQLite file, and from there as the user's table.
 
-Format 2 names the columns that it stores, so a release that adds one needs no new format: older rows leave it empty.
+Rows arrive in any order. Format 2 names the columns that it stores, so a release that adds one needs no new format:
+older rows leave it empty.
 """
 
 import json
-import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from quietside.exposure.estimates import POSITION, TEXTS, WITH_INTERVAL, Estimates, Options, Part
+from quietside.exposure.columns import HOURLY_COLUMNS, result_columns
+from quietside.exposure.estimates import POSITION, TEXTS, WITH_INTERVAL, Estimates, Part
+from quietside.exposure.options import Options
 from quietside.indicators.catalogue import MODELLED_NAMES
 from quietside.support.arrays import Ints
 from quietside.support.errors import OutputError
+from quietside.support.files import transaction
+from quietside.tables import find_ids, write_table
+from quietside.tables.results import holds_geometry, hourly_table, result_table
 
 FORMAT_VERSION = 2
 
@@ -42,12 +50,18 @@ PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
 
+OVERVIEW_HOMES = 20_000
+OVERVIEW_FAILURES = 500
+
+_ROWS_AT_A_TIME = 20_000
+_DAYS_AT_A_TIME = 1_000
+
 
 class ResultStore:
     """A row is either there, whole, or not at all. Rows are only added to a file that this release began."""
 
     def __init__(self, path: Path, options: Options) -> None:
-        self._path = path
+        self._connect = partial(transaction, path, "Results")
         self._facades = len(options.facades)
         self._keep_hours = options.keep_hours
         with self._connect() as database:
@@ -66,14 +80,6 @@ class ResultStore:
 
     def _stored_part(self, name: str) -> Any:
         return np.s_[:, :, self._places[name]] if name in self._places else np.s_[:]
-
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self._path, timeout=60)) as database, database:
-                yield database
-        except sqlite3.OperationalError as error:
-            raise OutputError(f"Results cannot be stored in the data directory: {error}. Free some space.") from error
 
     def finished_rows(self) -> Ints:
         with self._connect() as database:
@@ -113,3 +119,56 @@ class ResultStore:
         ):
             getattr(estimates, name)[:] = column
         return estimates
+
+
+@dataclass(frozen=True)
+class FinishedBatch:
+    """A user's table, its stored results, and what goes with them."""
+
+    frame: pd.DataFrame
+    store: ResultStore
+    options: Options
+    about: dict[str, Any]
+
+    def _chunks(self, size: int, *, hours: bool = False) -> Iterator[tuple[int, pd.DataFrame, Estimates]]:
+        for start in range(0, max(len(self.frame), 1), size):
+            rows = self.frame.iloc[start : start + size]
+            yield start + 1, rows, self.store.read(start, start + len(rows), hours=hours)
+
+    def write(self, path: Path) -> None:
+        version, spatial = self.about["model_version"], holds_geometry(path)
+        tables = (
+            result_table(rows, estimates, self.options, version, first_row, spatial=spatial)
+            for first_row, rows, estimates in self._chunks(_ROWS_AT_A_TIME)
+        )
+        write_table(tables, path, metadata=self.about, columns=result_columns(self.options))
+
+    def write_hours(self, path: Path) -> None:
+        chunks = self._chunks(_DAYS_AT_A_TIME, hours=True)
+        tables = (hourly_table(rows, estimates, self.options, first_row) for first_row, rows, estimates in chunks)
+        write_table(tables, path, metadata=self.about, columns=HOURLY_COLUMNS)
+
+    def overview(self) -> dict[str, Any]:
+        """Enough for a map: evenly chosen answered rows, and the first rows that failed."""
+        every = -(-len(self.frame) // OVERVIEW_HOMES)
+        homes: list[dict[str, Any]] = []
+        failed: list[dict[str, Any]] = []
+        for first_row, rows, estimates in self._chunks(_ROWS_AT_A_TIME):
+            loudest_db = estimates.dwelling[:, 0].astype(float).round(1)
+            levels_db = {name: loudest_db[:, MODELLED_NAMES.index(name)] for name in ("lden", "lden_map")}
+            table = pd.DataFrame({"row": first_row + np.arange(len(rows)), "id": find_ids(rows).to_numpy()})
+            table = table.astype({"id": object}).replace({np.nan: None})
+            placed = table.assign(lon=estimates.location[:, 0], lat=estimates.location[:, 1], **levels_db)
+            homes += placed[estimates.status == "ok"][::every].replace({np.nan: None}).to_dict("records")
+            refused = table.assign(status=estimates.status, reason=estimates.reason)[estimates.status != "ok"]
+            failed += refused[: OVERVIEW_FAILURES - len(failed)].to_dict("records")
+        return {"homes": homes, "failed": failed}
+
+    def tally(self) -> dict[str, Counter[str]]:
+        """How many rows have each status, each reason and each flag."""
+        counts: dict[str, Counter[str]] = {"statuses": Counter(), "reasons": Counter(), "flags": Counter()}
+        for *_, estimates in self._chunks(_ROWS_AT_A_TIME):
+            counts["statuses"].update(estimates.status)
+            counts["reasons"].update(filter(None, estimates.reason))
+            counts["flags"].update(flag for flags in filter(None, estimates.flags) for flag in flags.split(";"))
+        return counts

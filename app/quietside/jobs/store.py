@@ -3,16 +3,24 @@
 import json
 import secrets
 import shutil
-import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from quietside.jobs.request import JobRequest
+import pandas as pd
+
+from quietside.exposure.options import EngineName, Options, parse_conditions
+from quietside.scene.overrides import NO_OVERRIDES, Overrides
 from quietside.support.errors import BusyError, NoSuchJobError, OutputError
+from quietside.support.files import transaction
+from quietside.tables import read_table
+from quietside.tables.user_data import read_overrides
+
+HOURLY_BY_DEFAULT_ROWS = 100_000
 
 FORMAT_VERSION = 1
 MAX_UNFINISHED = 100
@@ -29,6 +37,41 @@ CREATE TABLE IF NOT EXISTS jobs (
 );
 PRAGMA user_version = {FORMAT_VERSION};
 """
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    """What a job was asked to do. A field that is added later needs a default, so that stored jobs still open."""
+
+    file: str
+    """The name of the table in the job's folder, as are `traffic` and `buildings`."""
+    traffic: str | None = None
+    buildings: str | None = None
+    crs: str | None = None
+    engine: EngineName = "surrogate"
+    at_point: bool = False
+    window: str | float = "open"
+    periods: str = "7,19,23"
+    traffic_scale: float = 1.0
+    explain: bool = False
+    hourly: bool | None = None
+    """None until the number of rows has decided it."""
+    offline: bool = False
+    reflections: int | None = None
+    wall_loss: float | None = None
+
+    def table(self, folder: Path) -> pd.DataFrame:
+        return read_table(folder / self.file, folder)
+
+    def overrides(self, folder: Path) -> Overrides:
+        traffic, buildings = (
+            read_table(folder / name, folder) if name else None for name in (self.traffic, self.buildings)
+        )
+        return read_overrides(traffic, buildings, self.crs)
+
+    def options(self, overrides: Overrides = NO_OVERRIDES) -> Options:
+        conditions = parse_conditions(self.window, self.periods, self.traffic_scale, self.reflections, self.wall_loss)
+        return Options(self.engine, self.at_point, conditions, overrides, self.explain, bool(self.hourly))
 
 
 @dataclass(frozen=True)
@@ -57,6 +100,7 @@ class JobStore:
 
     def __init__(self, data_dir: Path, kept_days: float) -> None:
         self.directory = data_dir / "jobs"
+        self._connect = partial(transaction, self.directory / "jobs.sqlite", "Jobs")
         self.kept_s = kept_days * 86_400
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self._connect() as database:
@@ -64,14 +108,6 @@ class JobStore:
                 database.executescript(_SCHEMA)
             elif found != FORMAT_VERSION:
                 raise OutputError(f"The jobs in {self.directory} have format {found}, which needs a newer release.")
-
-    @contextmanager
-    def _connect(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self.directory / "jobs.sqlite", timeout=30)) as database, database:
-                yield database
-        except sqlite3.OperationalError as error:
-            raise OutputError(f"Jobs cannot be stored in the data directory: {error}. Free some space.") from error
 
     def folder(self, job_id: str) -> Path:
         return self.directory / job_id

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from quietside.jobs.batch import Batch
 from quietside.jobs.files import settings_for
-from quietside.jobs.finished import FinishedBatch
+from quietside.jobs.results import FinishedBatch
 from quietside.jobs.store import JobStore
 from quietside.support.errors import ClusterError, OutputError, QuietsideError, log_failure
 from quietside.support.settings import Settings

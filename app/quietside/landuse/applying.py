@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import Indicator
+from quietside.landuse.cover import share_names
 from quietside.landuse.predictors import (
     LAYER_PREFIX,
     LAYER_REACH,
@@ -18,7 +19,6 @@ from quietside.landuse.predictors import (
     Predictors,
     PredictorSources,
 )
-from quietside.landuse.shares import share_names
 from quietside.osm.grid import Box
 from quietside.planning.raster import Raster, blank_raster
 from quietside.support.errors import InputError

@@ -7,15 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator, locate
+from quietside.exposure.options import Options
 from quietside.exposure.provenance import describe_maps, model_version
 from quietside.exposure.receivers import Receivers
 from quietside.geocode.lookup import find_addresses
 from quietside.indicators.catalogue import DWELLING_NAMES
-from quietside.landuse.cover import OSM_CLASSES, osm_cover
-from quietside.landuse.own_layer import ANY_CLASS, OwnLayer
-from quietside.landuse.shares import REACH_M, share_names, shares_around
+from quietside.landuse.cover import ANY_CLASS, OSM_CLASSES, REACH_M, OwnLayer, osm_cover, share_names, shares_around
 from quietside.osm.grid import Cell, by_cell
 from quietside.osm.layers import GROUND, ZONES
 from quietside.osm.maps import MapCatalogue, Maps
@@ -24,9 +22,8 @@ from quietside.support.errors import InputError
 from quietside.support.progress import Progress
 from quietside.support.settings import Settings
 from quietside.tables import find_receivers
-from quietside.tables.missing_codes import MissingCodes
 from quietside.tables.problems import Problems
-from quietside.tables.variables import read_variable, refuse_shifted_rows, spelling_of
+from quietside.tables.variables import MissingCodes, read_variable, refuse_shifted_rows, spelling_of
 
 ROAD_LEVEL = "road_laeq24"
 LAYER_PREFIX = "layer_"

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from quietside.exposure.conditions import Conditions
-from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator
+from quietside.exposure.options import Conditions, Options
 from quietside.exposure.provenance import provenance
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import DWELLING, DWELLING_NAMES, HOURLY, HOURLY_NAMES, Indicator

@@ -3,11 +3,11 @@
 import numpy as np
 
 from quietside.indicators.catalogue import AGE_GROUPS, EMERGENCES_DB, EVENT_THRESHOLDS_DB
-from quietside.indicators.history import centre_of_gravity_hz
-from quietside.indicators.level_statistics import (
+from quietside.indicators.history import (
     EVENT_GAP_S,
     HOUR_S,
     QUARTER_HOUR_S,
+    centre_of_gravity_hz,
     count_events,
     level_indicators,
     limit_energy,

@@ -7,14 +7,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from quietside.indicators.catalogue import Indicator
-from quietside.indicators.level_statistics import QUARTER_HOUR_S
+from quietside.indicators.history import QUARTER_HOUR_S
 from quietside.indicators.levels import to_db, to_energy
-from quietside.measure.alignment import aligned, find_lags_s
 from quietside.measure.columns import REASON, SECONDS, START
+from quietside.measure.indicators import laid_out
 from quietside.measure.seconds import Seconds
 from quietside.measure.spectrum import AUDIBLE, BANDS_HZ, GAINS, IS_OCTAVE, between
-from quietside.measure.summary import laid_out
-from quietside.measure.transmission import Events, attenuation_db, find_events
+from quietside.measure.transmission import Events, aligned, attenuation_db, find_events, find_lags_s
 from quietside.support.arrays import Bools, Floats
 from quietside.support.errors import InputError
 from quietside.tables.findings import MAIN, Findings, Sheet

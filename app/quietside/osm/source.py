@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -46,10 +47,21 @@ class MapSource(ABC):
         west, south, east, north = shapely.bounds(geometry).T
         near = np.flatnonzero((east >= least_x) & (west <= greatest_x) & (north >= least_y) & (south <= greatest_y))
         rows = [rows[index] for index in near]
-        meaning = {tags: layer.read(json.loads(tags)) for tags in {row[1] for row in rows}}
-        frame = pd.DataFrame([meaning[row[1]] for row in rows], columns=list(layer.columns), index=range(len(rows)))
-        return frame.assign(
-            osm_id=pd.Series([row[0] for row in rows], dtype="str"),
-            geometry=geometry[near],
-            nodes=pd.Series([row[3] and np.frombuffer(row[3], "<i8") for row in rows], dtype=object),
-        )
+        nodes = pd.Series([row[3] and np.frombuffer(row[3], "<i8") for row in rows], dtype=object)
+        return table_of_features(layer, rows).assign(geometry=geometry[near], nodes=nodes)
+
+
+def table_of_features(layer: Layer, rows: list[StoredFeature]) -> pd.DataFrame:
+    """The layer's own columns, and `osm_id`."""
+    meaning = {tags: layer.read(json.loads(tags)) for tags in {row[1] for row in rows}}
+    frame = pd.DataFrame([meaning[row[1]] for row in rows], columns=list(layer.columns), index=range(len(rows)))
+    return frame.assign(osm_id=pd.Series([row[0] for row in rows], dtype="str"))
+
+
+def from_first_source(sources: Iterable[MapSource], layer: Layer, box: Box) -> list[StoredFeature]:
+    """An object that several sources have is taken from the first."""
+    rows: list[StoredFeature] = []
+    for source in sources:
+        seen = {row[0] for row in rows}
+        rows += [row for row in source.stored(layer, box) if row[0] not in seen]
+    return rows

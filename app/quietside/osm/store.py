@@ -112,7 +112,8 @@ def read_box(path: Path, layer: Layer, box: Box) -> list[StoredFeature]:
         with closing(index.Index(_Pages(database, layer.name))) as tree:
             turns = (-360, 0, 360)
             areas = {one for turn in turns for one in tree.intersection((west + turn, south, east + turn, north))}
-        sql = f"{_FEATURES} AND area IN (SELECT value FROM json_each(?)) ORDER BY id"
+        ids = "SELECT id FROM features WHERE layer = ? AND area IN (SELECT value FROM json_each(?))"
+        sql = f"SELECT osm_id, tags, wkb, nodes FROM features WHERE id IN ({ids}) ORDER BY id"
         return database.execute(sql, (layer.name, json.dumps(list(areas)))).fetchall()
 
 

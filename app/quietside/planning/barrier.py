@@ -1,32 +1,34 @@
-"""A factorial design over the height and the absorption of one wall."""
+"""A factorial design over the height and the absorption of one wall, and how much each matters.
+
+The effects follow sections 2.4 and 2.5 of "Application of Artificial Neural Networks for Noise Barrier Optimization".
+"""
 
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
 from cachetools import LRUCache, cached
+from scipy.optimize import least_squares
 
 from quietside.acoustics.geometry import Geometry
 from quietside.acoustics.passby import FLOOR
 from quietside.acoustics.paths import Receiver
 from quietside.acoustics.tracing import REFERENCE_SAMPLING, position_seed
-from quietside.exposure.estimates import Options
 from quietside.exposure.estimator import Estimator, locate
 from quietside.exposure.homes import Homes, choose_sides, place_homes
+from quietside.exposure.options import Options
 from quietside.exposure.physics_engine import trace_energy
 from quietside.exposure.provenance import provenance
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import Indicator
 from quietside.indicators.levels import to_db
 from quietside.osm.grid import Cell
-from quietside.planning.barrier_effects import TERMS, contrasts, network_effects, regression_effects
-from quietside.planning.changed_scene import with_walls
-from quietside.planning.changes import NewWall
+from quietside.planning.changes import NewWall, with_walls
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats, Objects
 from quietside.support.errors import InputError, LimitError
@@ -56,6 +58,14 @@ EFFECT_COLUMNS = (
     Indicator("regression", "", "Its coefficient, in the response's unit. Its whole range changes twice that."),
     Indicator("network", "", "The slope of its profile through small neural networks, in the same unit."),
 )
+
+TERMS = ("height", "absorption", "height x absorption")
+
+_LAYERS = (3, 5, 5, 1)
+_NETWORKS = 20
+_WEIGHT_DECAY = 1e-2
+_PROFILE_STEPS = np.linspace(-1, 1, 11)
+_QUARTILES = np.linspace(-1, 1, 5)
 
 
 @dataclass(frozen=True)
@@ -190,3 +200,54 @@ def design_barrier(
     }
     about = provenance(options, estimator.catalogue.current()) | {"barrier": study}
     return BarrierStudy(table, np.column_stack([grid.lon, grid.lat])[outdoors], grid_db[outdoors], about)
+
+
+def _coded(values: Floats) -> Floats:
+    """From -1 at the least to 1 at the greatest; 0 if they are equal."""
+    span = np.ptp(values)
+    return (2 * (values - values.min()) - span) / (span or 1.0)
+
+
+def contrasts(height_m: Floats, absorption: Floats) -> Floats:
+    """[run, term]."""
+    return np.column_stack([_coded(height_m), _coded(absorption), _coded(height_m) * _coded(absorption)])
+
+
+def regression_effects(terms: Floats, response: Floats) -> Floats:
+    """The least-squares coefficient of each term. Going from its least to its greatest changes twice that."""
+    return np.linalg.lstsq(np.column_stack([np.ones(len(terms)), terms]), response)[0][1:]
+
+
+def _forward(weights: Floats, inputs: Floats) -> Floats:
+    for size in _LAYERS[1:]:
+        matrix, weights = np.split(weights, [(inputs.shape[1] + 1) * size])
+        matrix = matrix.reshape(-1, size)
+        inputs = inputs @ matrix[1:] + matrix[0]
+        inputs = np.tanh(inputs) if size > 1 else inputs
+    return inputs[:, 0]
+
+
+def network_effects(terms: Floats, response: Floats) -> Floats:
+    """The slope of each term's profile through small networks, in the same units.
+
+    Levenberg-Marquardt fits them from seeded starts, and those that fit at least as well as the mean are averaged. A
+    profile sweeps one input while the others stand together at each of their five quartiles.
+    """
+    target, random = _coded(response), np.random.default_rng(0)
+    count = sum((inputs + 1) * size for inputs, size in pairwise(_LAYERS))
+
+    def residuals(weights: Floats) -> Floats:
+        return np.concatenate([_forward(weights, terms) - target, _WEIGHT_DECAY * weights])
+
+    starts = random.normal(0, 0.3, (_NETWORKS, count))
+    fits = [least_squares(residuals, start, method="lm", ftol=1e-2).x for start in starts]
+    errors = np.array([np.mean((_forward(weights, terms) - target) ** 2) for weights in fits])
+    better = [weights for weights, error in zip(fits, errors, strict=True) if error <= max(errors.mean(), errors.min())]
+
+    def slope(term: int) -> float:
+        inputs = np.repeat(np.tile(_QUARTILES, len(_PROFILE_STEPS))[:, None], len(TERMS), axis=1)
+        inputs[:, term] = np.repeat(_PROFILE_STEPS, len(_QUARTILES))
+        profile = np.mean([_forward(weights, inputs) for weights in better], axis=0)
+        return float(np.polyfit(inputs[:, term], profile, 1)[0]) if np.ptp(terms[:, term]) else 0.0
+
+    return np.array([slope(term) for term in range(len(TERMS))]) * np.ptp(response) / 2

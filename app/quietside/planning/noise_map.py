@@ -8,8 +8,9 @@ import pandas as pd
 import shapely
 
 from quietside.exposure.columns import LEADING, TRAILING, facade_columns, indicator_columns, result_values
-from quietside.exposure.estimates import Estimates, Options, join_parts
+from quietside.exposure.estimates import Estimates, join_parts
 from quietside.exposure.estimator import Estimator, locate
+from quietside.exposure.options import Options
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import HOURLY, HOURLY_NAMES, MODELLED, MODELLED_NAMES, Indicator
 from quietside.osm.grid import Box, Cell, cell_ids_in_box

@@ -21,7 +21,7 @@ from quietside.exposure.columns import (
     result_values,
 )
 from quietside.exposure.engine import Engine, Immission
-from quietside.exposure.estimates import Estimates, Options, join_parts
+from quietside.exposure.estimates import Estimates, join_parts
 from quietside.exposure.estimator import Estimator, locate
 from quietside.exposure.homes import (
     Homes,
@@ -33,18 +33,18 @@ from quietside.exposure.homes import (
     place_homes,
     refuse_homes,
 )
+from quietside.exposure.options import Options
 from quietside.exposure.provenance import provenance
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import HOURLY, HOURLY_NAMES, Indicator
 from quietside.osm.source import MapSource
-from quietside.planning.changed_scene import changed_scene
-from quietside.planning.changes import Changes
+from quietside.planning.changes import Changes, changed_scene
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats
 from quietside.support.errors import InputError, LimitError
 from quietside.support.progress import Progress, silent
 from quietside.tables import write_table
-from quietside.tables.results import dictionary, holds_geometry, hourly_table, table_of
+from quietside.tables.results import holds_geometry, hourly_table, table_of
 
 MAX_RECEIVERS = 20_000
 CASES = {"before": " Before the changes.", "after": " After them.", "diff": " After minus before."}
@@ -156,7 +156,7 @@ def compare(
 
 def write_comparison(frame: pd.DataFrame, found: Comparison, path: Path) -> None:
     table = table_of(frame, found.values(), found.before.location, spatial=holds_geometry(path))
-    write_table(table, path, metadata=found.about, dictionary=dictionary(comparison_columns(found.options)))
+    write_table(table, path, metadata=found.about, columns=comparison_columns(found.options))
 
 
 def write_compared_hours(frame: pd.DataFrame, found: Comparison, path: Path) -> None:
@@ -168,4 +168,4 @@ def write_compared_hours(frame: pd.DataFrame, found: Comparison, path: Path) -> 
         for case, hours in cases.items()
     }
     columns = (*HOURLY_COLUMNS[: keys.shape[1]], *in_each_case(HOURLY))
-    write_table(keys.join(pd.DataFrame(values)), path, metadata=found.about, dictionary=dictionary(columns))
+    write_table(keys.join(pd.DataFrame(values)), path, metadata=found.about, columns=columns)

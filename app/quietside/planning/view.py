@@ -1,6 +1,5 @@
 """What the maps at hand hold in a box of degrees. Nothing is downloaded for it."""
 
-import json
 import math
 
 import numpy as np
@@ -11,7 +10,7 @@ from quietside.exposure.receivers import Receivers
 from quietside.osm.grid import METRES_PER_DEGREE, Box, Cell, cell_ids_in_box
 from quietside.osm.layers import BUILDINGS, Layer
 from quietside.osm.maps import Maps
-from quietside.osm.store import StoredFeature
+from quietside.osm.source import from_first_source, table_of_features
 from quietside.scene.scene import could_be_lived_in
 from quietside.support.errors import ExtractError, InputError, LimitError
 
@@ -49,17 +48,12 @@ def features_in(maps: Maps, box: Box, layer: Layer) -> pd.DataFrame:
     cells = cell_ids_in_box(*box)
     covered = maps.covered(*np.array([Cell(cell).bounds for cell in cells]).reshape(-1, 2).T).reshape(-1, 2).all(axis=1)
     downloaded = (maps.downloads.map_around(Cell(cell)) for cell in np.array(cells)[~covered].tolist())
-    rows: list[StoredFeature] = []
-    seen: set[str] = set()
-    for source in {one.key: one for one in (*maps.extracts(), *filter(None, downloaded))}.values():
-        new = [row for row in source.stored(layer, box) if row[0] not in seen]
-        rows += new
-        seen.update(row[0] for row in new)
+    rows = from_first_source(
+        {one.key: one for one in (*maps.extracts(), *filter(None, downloaded))}.values(), layer, box
+    )
     shapes = shapely.from_wkb(np.array([row[2] for row in rows], object))
     inside = np.flatnonzero(shapely.intersects(shapes, shapely.box(*box)))
-    meaning = {tags: layer.read(json.loads(tags)) for tags in {rows[index][1] for index in inside}}
-    table = pd.DataFrame([meaning[rows[index][1]] for index in inside], columns=list(layer.columns))
-    return table.assign(osm_id=[rows[index][0] for index in inside], geometry=shapes[inside])
+    return table_of_features(layer, [rows[index] for index in inside]).assign(geometry=shapes[inside])
 
 
 def homes_in(maps: Maps, box: Box) -> tuple[pd.DataFrame, Receivers]:

@@ -31,6 +31,17 @@ _TURN_PER_FLOW_RATIO = 0.8
 Assumed.
 """
 
+SEGMENT_M = 10.0
+
+_JUNCTION_STEP_M = 50.0
+_TYPICAL_STREET_DB_PER_M = 70.0  # only a scale for IMPORTANCE
+# The nearest surface of CNOSSOS-EU table F-4. Every other tag is the reference asphalt.
+_SURFACE_CODES = {
+    **dict.fromkeys(("sett", "cobblestone", "unhewn_cobblestone"), "NL11"),
+    **dict.fromkeys(("paving_stones", "bricks", "brick"), "NL10"),
+    **dict.fromkeys(("concrete", "concrete:plates", "concrete:lanes"), "NL08"),
+}
+
 
 def _pair_ends(links: pd.DataFrame) -> dict[int, int]:
     """Join link ends in pairs. End 2i is the start of link i, and 2i + 1 its end."""
@@ -85,18 +96,6 @@ def distance_along_strokes_m(position_m: Floats, stroke: Ints, mark_m: Floats, m
     places = position_m + apart_m * stroke
     after = np.searchsorted(marks, places)
     return np.minimum(marks[after] - places, places - marks[after - 1])
-
-
-SEGMENT_M = 10.0
-
-_JUNCTION_STEP_M = 50.0
-_TYPICAL_STREET_DB_PER_M = 70.0  # only a scale for IMPORTANCE
-# The nearest surface of CNOSSOS-EU table F-4. Every other tag is the reference asphalt.
-_SURFACE_CODES = {
-    **dict.fromkeys(("sett", "cobblestone", "unhewn_cobblestone"), "NL11"),
-    **dict.fromkeys(("paving_stones", "bricks", "brick"), "NL10"),
-    **dict.fromkeys(("concrete", "concrete:plates", "concrete:lanes"), "NL08"),
-}
 
 
 def _flyovers(links: pd.DataFrame, railways: Objects) -> Bools:

@@ -2,10 +2,13 @@
 
 import os
 import shutil
+import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from quietside.support.errors import OutputError
 
 _DRAFT = "draft-"
 
@@ -17,6 +20,16 @@ def atomic_write(path: Path) -> Iterator[Path]:
     with TemporaryDirectory(dir=path.parent, prefix=_DRAFT) as scratch:
         yield (draft := Path(scratch, path.name))
         draft.replace(path)
+
+
+@contextmanager
+def transaction(path: Path, what: str) -> Iterator[sqlite3.Connection]:
+    """On a database that holds `what`. It is committed if the block ends well."""
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as database, database:
+            yield database
+    except sqlite3.OperationalError as error:
+        raise OutputError(f"{what} cannot be stored in the data directory: {error}. Free some space.") from error
 
 
 def remove_partial_writes(parent: Path) -> None:

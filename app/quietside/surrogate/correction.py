@@ -13,6 +13,27 @@ from quietside.surrogate.trees import FAR_ODDS, LEVEL, MAP_LEVEL, MAP_WEATHER, W
 TINY_ENERGY = 1e-3
 """An energy far under the floor, added where a ratio or a logarithm must exist."""
 
+_USUAL = "Reflections that the quick survey leaves out at an average point"
+_CHOICE = "The chance that a similar façade of this dwelling is the real extreme"
+_CAUSES = {
+    "How much of the sound comes from roads in plain view": ("in_view",),
+    "How much of the sound comes over roofs and walls": ("over_roofs", "free_field"),
+    "How much of the sound is reflected, and how often": ("reflected", "mean_order", "map_"),
+    "How much the streets with the traffic echo": (
+        "enclosed_roads",
+        "echo_in_view",
+        "wall_behind",
+        "canyon",
+        "screened_open",
+    ),
+    "How much distant roads and the weather matter": ("far_", "favourable_gain"),
+    "How much traffic there is around, beyond what the survey met": ("all_",),
+    "How much the survey rests on a few paths": ("largest_ray", "ray_"),
+    "The speed, the lorries and the pitch of the traffic": ("low_", "high_", "screened_low", "heavy_share", "speed"),
+    "How close and how high the walls around are": ("walls_", "mean_wall", "wall_", "mean_elevation", "low_horizon"),
+    "The point's height, and whether it is at a wall": ("height", "on_facade"),
+}
+
 
 class Corrected(NamedTuple):
     """A summary of sparse paths, and what the trees make of it."""
@@ -60,28 +81,6 @@ def correct(summaries: Sequence[PathSummary], predict: Predict) -> list[Correcte
     map_total = mapped.sum(axis=1) @ MEAN_WEATHER * to_energy(predict(MAP_LEVEL, features))
     mapped = _rescaled(mapped[:, None], map_total, predict(MAP_WEATHER, features))[:, 0]
     return list(map(Corrected, summaries, correction_db.tolist(), energy, mapped))
-
-
-_USUAL = "Reflections that the quick survey leaves out at an average point"
-_CHOICE = "The chance that a similar façade of this dwelling is the real extreme"
-_CAUSES = {
-    "How much of the sound comes from roads in plain view": ("in_view",),
-    "How much of the sound comes over roofs and walls": ("over_roofs", "free_field"),
-    "How much of the sound is reflected, and how often": ("reflected", "mean_order", "map_"),
-    "How much the streets with the traffic echo": (
-        "enclosed_roads",
-        "echo_in_view",
-        "wall_behind",
-        "canyon",
-        "screened_open",
-    ),
-    "How much distant roads and the weather matter": ("far_", "favourable_gain"),
-    "How much traffic there is around, beyond what the survey met": ("all_",),
-    "How much the survey rests on a few paths": ("largest_ray", "ray_"),
-    "The speed, the lorries and the pitch of the traffic": ("low_", "high_", "screened_low", "heavy_share", "speed"),
-    "How close and how high the walls around are": ("walls_", "mean_wall", "wall_", "mean_elevation", "low_horizon"),
-    "The point's height, and whether it is at a wall": ("height", "on_facade"),
-}
 
 
 def _cause_of(feature: str) -> str:

@@ -42,6 +42,8 @@ _MAP_GAIN = (1 - MAP_WALL_ABSORPTION) / (1 - WALL_LOSS)
 _WALLS_WITHIN_M = np.array([6.0, 12.0, 25.0, 50.0, 120.0])
 _LEAST_SHARE = 1e-5
 
+_BY_TYPE = ("in_view", "over_roofs", "reflected", "reflected_over_roofs", "free_field", "enclosed_roads")
+
 
 def feature_record(*fields: str | tuple[str, Sequence[object]]) -> tuple[Any, tuple[str, ...]]:
     """A record type through which a row of float32 is filled in by name, and the names of the row's columns.
@@ -53,7 +55,6 @@ def feature_record(*fields: str | tuple[str, Sequence[object]]) -> tuple[Any, tu
     return record, tuple(name for some in names for name in some)
 
 
-_BY_TYPE = ("in_view", "over_roofs", "reflected", "reflected_over_roofs", "free_field", "enclosed_roads")
 _POINT, POINT_FEATURES = feature_record(
     *((f"{name}_", RINGS) for name in _BY_TYPE),
     *(*_BY_TYPE, "echo_in_view", ("reflected_order_", range(1, _ORDERS + 1))),

@@ -17,6 +17,11 @@ WALL_REACHES_M = np.array([40.0, 120.0, 400.0])
 
 _ROAD_PATCH_M, _WALL_PATCH_M = 40.0, 30.0
 
+ENCLOSED, WALL_BEHIND, CANYON = range(3)
+
+_REACH_M = 50.0
+_MOST_IMAGES = 10
+
 
 class Surroundings(NamedTuple):
     """Rows of x, y and amounts, one for each patch of the ground that has any."""
@@ -72,12 +77,6 @@ def wall_density(surroundings: Surroundings, receiver: Receiver) -> Floats:
             for index, reach_m in enumerate(WALL_REACHES_M):
                 density[index] += walls[patch, 2] * max(0.0, 1 - squared_m2 / reach_m**2)
     return density / (math.pi / 2 * WALL_REACHES_M**2)
-
-
-ENCLOSED, WALL_BEHIND, CANYON = range(3)
-
-_REACH_M = 50.0
-_MOST_IMAGES = 10
 
 
 @compiled_inner

@@ -39,6 +39,9 @@ FEATURES: dict[Table, tuple[str, ...]] = {
 _LOG_SONE_PER_DB = math.log(2) / 10  # loudness doubles every 10 dB
 _ONE_SONE_PHON = 40.0
 
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -98,9 +101,6 @@ DISTURBED = Target("psd", "sleep", "share", "disturbed")
 
 TARGETS = (COARSE_LEVEL, LEVEL, WEATHER, FAR_ODDS, MAP_LEVEL, MAP_WEATHER, *OF_HOUR, TIME_ABOVE, EVENTS, DISTURBED)
 
-
-FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
 
 Predict = Callable[[Target, Floats], Floats]
 """From a target and rows of its features to its values."""

@@ -12,6 +12,16 @@ from quietside.support.errors import InputError
 _UNIT_OR_REPEAT = re.compile(r"[(\[].*?[)\]]|(?:__|\.+)\d+$")  # "(deg)"; our "__2", pandas' ".1", R's "...3"
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
+_DTYPES = {
+    "integer": "Int64",
+    "floating": "float64",
+    "mixed-integer-float": "float64",
+    "boolean": "boolean",
+    "string": "str",
+    "empty": "str",
+    "datetime": "datetime64[us]",
+}
+
 
 def header_words(header: object) -> list[str]:
     """The lower-case words of a header, without accents, a bracketed unit or the mark of a repeat."""
@@ -85,17 +95,6 @@ def with_unique_names(frame: pd.DataFrame) -> pd.DataFrame:
 def quoted(names: Iterable[str], most: int = 12) -> str:
     names = list(names)
     return ", ".join(f"'{name[:40]}'" for name in names[:most]) + (", ..." if len(names) > most else "")
-
-
-_DTYPES = {
-    "integer": "Int64",
-    "floating": "float64",
-    "mixed-integer-float": "float64",
-    "boolean": "boolean",
-    "string": "str",
-    "empty": "str",
-    "datetime": "datetime64[us]",
-}
 
 
 def typed_column(values: Sequence[object]) -> pd.Series:

@@ -15,6 +15,41 @@ GEOMETRY = ("geometry", "wkt", "geom", "the_geom", "wkt_geom", "geom_wkt", "geom
 
 _OF_A_FACADE = re.compile(r"(input_)*facade_(lon|lat)(?P<side>_most|_least)?(_\d+)?")
 
+Part = Literal[
+    "line", "line2", "line3", "line4", "line5", "county", "street", "number", "suffix", "postcode", "town", "country"
+]
+
+_NAMES: dict[Part, str] = {
+    "line": "address addr fulladdress streetaddress postaladdress addressline addressline1 address1 addr1 line1"
+    " adres adresse anschrift adress osoite direccion indirizzo morada endereco",
+    "line2": "addressline2 address2 addr2 line2",
+    "line3": "addressline3 address3 addr3 line3",
+    "line4": "addressline4 address4 addr4 line4",
+    "line5": "addressline5 address5 addr5 line5",
+    "county": "county state province kreis landkreis provincie kanton canton",
+    "street": "street streetname road strasse str straat straatnaam rue voie calle via rua katu gata"
+    " vejnavn strassehausnummer strassenr strasseundhausnummer streetandnumber",
+    "number": "housenumber houseno housenr housenum streetnumber streetno buildingnumber hausnummer hausnr hnr"
+    " huisnummer huisnr husnummer husnr civico",
+    "suffix": "housenumbersuffix suffix houseletter hausnummerzusatz hausnummernzusatz hausnrzusatz"
+    " adresszusatz buchstabe zusatz huisletter toevoeging"
+    " huisnummertoevoeging",
+    "postcode": "postcode postalcode zip zipcode plz postleitzahl eircode codepostal cp cap npa codigopostal"
+    " postnummer postnr postinumero pc6",
+    "town": "town city posttown municipality locality village place ort stadt wohnort gemeinde plaats woonplaats"
+    " gemeente ville commune localite ciudad localidad municipio comune citta cidade postort kaupunki plzort",
+    "country": "country countrycode land pays pais paese",
+}
+_VAGUE_NUMBER = ("number", "no", "nr", "num", "nummer", "numero", "house")
+_LIKELY: dict[Part, re.Pattern[str]] = {
+    "town": re.compile(
+        r"\b(town|city|village|municipal|orts?(name|teil)?\b|wohnort|stadt|gemeinde|gemeente|woonplaats)"
+    ),
+    "postcode": re.compile(r"\b(post(al)? ?code|zip|plz|postleitzahl|eircode)"),
+}
+_ELSEWHERE = re.compile("birth|geburt|geboorte|work|arbeit|school|schul")
+_QUALIFIERS = ("", "home", "addr", "address", "residential", "residence", "current", "wohn", "woon")
+
 
 class Kind(Enum):
     """How a location is held."""
@@ -66,42 +101,6 @@ def _qualifiers(headers: Sequence[str], axis_names: set[str]) -> dict[str, str]:
         if axis_names.intersection(words):
             qualifiers[header] = " ".join(word for word in words if word not in axis_names)
     return qualifiers
-
-
-Part = Literal[
-    "line", "line2", "line3", "line4", "line5", "county", "street", "number", "suffix", "postcode", "town", "country"
-]
-
-_NAMES: dict[Part, str] = {
-    "line": "address addr fulladdress streetaddress postaladdress addressline addressline1 address1 addr1 line1"
-    " adres adresse anschrift adress osoite direccion indirizzo morada endereco",
-    "line2": "addressline2 address2 addr2 line2",
-    "line3": "addressline3 address3 addr3 line3",
-    "line4": "addressline4 address4 addr4 line4",
-    "line5": "addressline5 address5 addr5 line5",
-    "county": "county state province kreis landkreis provincie kanton canton",
-    "street": "street streetname road strasse str straat straatnaam rue voie calle via rua katu gata"
-    " vejnavn strassehausnummer strassenr strasseundhausnummer streetandnumber",
-    "number": "housenumber houseno housenr housenum streetnumber streetno buildingnumber hausnummer hausnr hnr"
-    " huisnummer huisnr husnummer husnr civico",
-    "suffix": "housenumbersuffix suffix houseletter hausnummerzusatz hausnummernzusatz hausnrzusatz"
-    " adresszusatz buchstabe zusatz huisletter toevoeging"
-    " huisnummertoevoeging",
-    "postcode": "postcode postalcode zip zipcode plz postleitzahl eircode codepostal cp cap npa codigopostal"
-    " postnummer postnr postinumero pc6",
-    "town": "town city posttown municipality locality village place ort stadt wohnort gemeinde plaats woonplaats"
-    " gemeente ville commune localite ciudad localidad municipio comune citta cidade postort kaupunki plzort",
-    "country": "country countrycode land pays pais paese",
-}
-_VAGUE_NUMBER = ("number", "no", "nr", "num", "nummer", "numero", "house")
-_LIKELY: dict[Part, re.Pattern[str]] = {
-    "town": re.compile(
-        r"\b(town|city|village|municipal|orts?(name|teil)?\b|wohnort|stadt|gemeinde|gemeente|woonplaats)"
-    ),
-    "postcode": re.compile(r"\b(post(al)? ?code|zip|plz|postleitzahl|eircode)"),
-}
-_ELSEWHERE = re.compile("birth|geburt|geboorte|work|arbeit|school|schul")
-_QUALIFIERS = ("", "home", "addr", "address", "residential", "residence", "current", "wohn", "woon")
 
 
 def _named(headers: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -14,6 +14,13 @@ _SPACE = "[\\s\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff]"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _SPACED_THOUSANDS = "[+-]?[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+(?:[.,][0-9]+)?"
 
+_PART = r"\d{1,3}(?:[.,]\d+)?"
+_SEXAGESIMAL = (
+    rf"^(?P<before>[-+A-Z])? ?(?P<degrees>{_PART}) ?"
+    rf"(?:[°º] ?(?:(?P<minutes>{_PART}) ?['\u2032\u2019] ?(?:(?P<seconds>{_PART}) ?(?:[\"\u2033\u201d]|'')? ?)?)?)?"
+    r"(?P<after>[A-Z])?$"
+)
+
 
 class ParsedNumbers(NamedTuple):
     """One entry per cell."""
@@ -78,14 +85,6 @@ def _read_with(text: pd.Series, decimal: str, separator: str, thousands: bool) -
     fitting = text.where(text.str.fullmatch(f"[+-]?(?:{plain}|{grouped})" if thousands else f"[+-]?{plain}"))
     standard = fitting.str.replace(separator, "").str.replace(decimal, ".").str.lstrip("+")
     return standard.astype("double[pyarrow]").to_numpy(dtype=float, na_value=np.nan)
-
-
-_PART = r"\d{1,3}(?:[.,]\d+)?"
-_SEXAGESIMAL = (
-    rf"^(?P<before>[-+A-Z])? ?(?P<degrees>{_PART}) ?"
-    rf"(?:[°º] ?(?:(?P<minutes>{_PART}) ?['\u2032\u2019] ?(?:(?P<seconds>{_PART}) ?(?:[\"\u2033\u201d]|'')? ?)?)?)?"
-    r"(?P<after>[A-Z])?$"
-)
 
 
 def parse_degrees(cells: pd.Series, positive: str, negative: str) -> ParsedNumbers:

@@ -18,8 +18,7 @@ from quietside.support.errors import InputError
 from quietside.tables import limits
 from quietside.tables.columns import quoted
 from quietside.tables.read_excel import read_workbook
-from quietside.tables.read_geojson import read_geojson
-from quietside.tables.read_layers import read_geopackage, read_parquet, read_shapefile
+from quietside.tables.read_layers import read_geojson, read_geopackage, read_parquet, read_shapefile
 from quietside.tables.read_text import read_delimited
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")

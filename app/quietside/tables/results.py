@@ -1,6 +1,5 @@
 """Estimates as tables."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,9 @@ import pandas as pd
 import shapely
 
 from quietside.exposure.columns import hourly_values, result_values
-from quietside.exposure.estimates import Estimates, Options
-from quietside.indicators.catalogue import HOURLY_NAMES, Indicator
+from quietside.exposure.estimates import Estimates
+from quietside.exposure.options import Options
+from quietside.indicators.catalogue import HOURLY_NAMES
 from quietside.support.arrays import Floats
 from quietside.tables.columns import join_result
 from quietside.tables.location_columns import location_columns
@@ -57,7 +57,3 @@ def hourly_table(frame: pd.DataFrame, estimates: Estimates, options: Options, fi
         "hour": hour,
     }
     return pd.DataFrame(keys | dict(zip(HOURLY_NAMES, hours.reshape(-1, len(HOURLY_NAMES)).T, strict=True)))
-
-
-def dictionary(columns: Iterable[Indicator]) -> list[tuple[str, str, str]]:
-    return [(column.name, column.unit, column.meaning) for column in columns]

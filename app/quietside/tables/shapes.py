@@ -14,6 +14,8 @@ from quietside.tables.problems import Problems
 
 WGS84 = CRS.from_epsg(4326)
 
+_SRID = r"(?i)^SRID=(\d+); ?"
+
 
 def parse_crs(name: str) -> CRS:
     try:
@@ -48,9 +50,6 @@ def within_area_of_use(lon: Floats, lat: Floats, crs: CRS, margin_deg: float) ->
     with np.errstate(invalid="ignore"):
         in_width = (lon - west + margin_deg) % 360 <= width + 2 * margin_deg
     return in_width & (lat >= south - margin_deg) & (lat <= north + margin_deg)
-
-
-_SRID = r"(?i)^SRID=(\d+); ?"
 
 
 def parse_shapes(cells: pd.Series, problems: Problems) -> tuple[Objects, CRS | None]:

@@ -2,19 +2,28 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import astuple
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
+from quietside.indicators.catalogue import Indicator
 from quietside.support.errors import OutputError
 from quietside.tables import limits
-from quietside.tables.export import Description, OutputChunk, to_chunk
-from quietside.tables.write_layers import write_geojson, write_geopackage, write_parquet
-from quietside.tables.write_sheets import write_csv, write_excel
+from quietside.tables.formats import (
+    Description,
+    OutputChunk,
+    to_chunk,
+    write_csv,
+    write_excel,
+    write_geojson,
+    write_geopackage,
+    write_parquet,
+)
 
 _WRITERS: dict[str, Callable[[Iterator[OutputChunk], Path, Description], None]] = {
     ".csv": write_csv,
@@ -50,11 +59,11 @@ def write_table(
     path: Path | str,
     *,
     metadata: Mapping[str, Any],
-    dictionary: Sequence[tuple[str, str, str]],
+    columns: Iterable[Indicator],
 ) -> None:
     """Write a frame, or chunks with the same columns and types. The index is left out.
 
-    `metadata` holds JSON values and `dictionary` the (name, unit, meaning) of columns. Both go inside the file, or
+    `metadata` holds JSON values and `columns` make the data dictionary. Both go inside the file, or
     for CSV into `<name>.csv.json`. A failure leaves any older file as it was.
     """
     path = Path(path)
@@ -63,7 +72,9 @@ def write_table(
     target, suffix = path.resolve(), path.suffix.lower()
     with _as_output_error(path), _staging_folder(target) as folder:
         staged = Path(folder, f"table{suffix}")
-        _WRITERS[suffix](_batches([frame] if whole else frame), staged, Description(metadata, dictionary))
+        _WRITERS[suffix](
+            _batches([frame] if whole else frame), staged, Description(metadata, list(map(astuple, columns)))
+        )
         _publish(staged, target)
         if (sidecar := staged.with_name(f"{staged.name}.json")).exists():
             _publish(sidecar, path.with_name(f"{path.name}.json").resolve())

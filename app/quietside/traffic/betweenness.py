@@ -10,6 +10,8 @@ from quietside.support.arrays import Bools, Floats, Ints
 from quietside.support.compiled import compiled
 from quietside.traffic.links import assumed, junction_count
 
+_UNREACHED = 2**62
+
 
 def street_graph(links: pd.DataFrame, usable: Bools) -> nx.DiGraph:
     """Every junction, joined by the usable links. An edge holds its `link` (a row number) and its `time_ms`.
@@ -45,9 +47,6 @@ def dead_ends(links: pd.DataFrame, usable: Bools, exits: Bools) -> Bools:
         if outside in block:
             on_route[list(block - {outside})] = True
     return ~(usable & on_route[start] & on_route[end] & (start != end))
-
-
-_UNREACHED = 2**62
 
 
 @compiled

@@ -29,6 +29,10 @@ _LANE_EXPONENT = 0.5  # assumed: too few counted roads have their lanes tagged
 _OWN_HEAVY_SHARE = 0.015
 _BUS_AADT, _BUS_HEAVY_SHARE = 200.0, 0.9
 
+_SLIP_SHARE = 0.15
+
+_ESTIMATES = ("aadt", "heavy_share", "speed_kmh", "heavy_speed_kmh", "aadt_sd_db")
+
 
 def terms(links: pd.DataFrame) -> dict[str, Floats]:
     """The predictors of through traffic, for the whole road that a link is part of."""
@@ -90,9 +94,6 @@ def assign_flows(links: pd.DataFrame, model: TrafficModel) -> pd.DataFrame:
     return links.assign(aadt=aadt, heavy_share=heavy_share, aadt_sd_db=sd_db)
 
 
-_SLIP_SHARE = 0.15
-
-
 def _groups(links: pd.DataFrame, chosen: Bools) -> Ints:
     """A number for each junction, shared by those that the chosen links connect."""
     size = junction_count(links)
@@ -125,9 +126,6 @@ def join_up(links: pd.DataFrame, aadt: Floats, heavy_share: Floats) -> tuple[Flo
     )
     joined = ring & (arms > 0)
     return np.where(joined, arms / 4, aadt), np.where(joined, heavy / np.maximum(arms, 1e-9), heavy_share)
-
-
-_ESTIMATES = ("aadt", "heavy_share", "speed_kmh", "heavy_speed_kmh", "aadt_sd_db")
 
 
 def estimate_traffic(source: MapSource, cell: Cell, buildings: pd.DataFrame, reach_m: float) -> pd.DataFrame:

@@ -16,6 +16,8 @@ from quietside.support.installation import MODELS_DIR
 FORMAT_VERSION = 1
 MODEL_FILE = MODELS_DIR / "traffic.json"
 
+LONG_DISTANCE_HIGHWAYS = ("motorway", "motorway_link", "trunk", "trunk_link")
+
 
 @dataclass(frozen=True)
 class TrafficModel:
@@ -44,9 +46,6 @@ def load_model(path: Path = MODEL_FILE) -> TrafficModel:
         return TrafficModel(**figures)
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise ModelError(f"The traffic model {path} cannot be read ({error}). Reinstall Quietside.") from error
-
-
-LONG_DISTANCE_HIGHWAYS = ("motorway", "motorway_link", "trunk", "trunk_link")
 
 
 def road_kinds() -> Kinds:

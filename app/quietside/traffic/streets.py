@@ -24,6 +24,14 @@ _ORIGIN_SQUARE_M = 250.0
 _LANE_RATIOS = (0.5, 2.0)
 _EXPRESSWAY_KMH = 105.0
 
+_PIXEL_M = 200.0
+_SPACING_M = 100.0
+_NEAR_M, _WIDE_M = 250.0, 1500.0
+# Were the area any smaller, a lone road that runs out of the map would look like a town.
+_LEAST_MAPPED_NEAR, _LEAST_MAPPED_WIDE = 0.7, 0.15
+
+_SMOOTHING_M = 300.0
+
 
 def _dwellings_behind(links: pd.DataFrame, dwellings: Floats, exits: Bools) -> Floats:
     """The dwellings on each side street, and those whose quickest way to or from an exit runs along it."""
@@ -110,13 +118,6 @@ def describe_streets(source: MapSource, cell: Cell, roads: pd.DataFrame, buildin
     )
 
 
-_PIXEL_M = 200.0
-_SPACING_M = 100.0
-_NEAR_M, _WIDE_M = 250.0, 1500.0
-# Were the area any smaller, a lone road that runs out of the map would look like a town.
-_LEAST_MAPPED_NEAR, _LEAST_MAPPED_WIDE = 0.7, 0.15
-
-
 def street_density_km_per_km2(
     links: pd.DataFrame, box_m: Sequence[float], is_mapped: Callable[[Floats], Bools]
 ) -> tuple[Floats, Floats]:
@@ -145,9 +146,6 @@ def street_density_km_per_km2(
         return around_links(length_km, scale_m) / area_km2
 
     return density(_NEAR_M, _LEAST_MAPPED_NEAR), density(_WIDE_M, _LEAST_MAPPED_WIDE)
-
-
-_SMOOTHING_M = 300.0
 
 
 def smooth_along_roads(links: pd.DataFrame, **columns: Floats) -> dict[str, Floats]:

@@ -29,6 +29,10 @@ _UNITS = {
 }
 _NO_ZONE = np.iinfo(np.int16).min
 
+EXCEL_DAYS_TO_1970 = 25569
+
+_EPOCH = date(1970, 1, 1)
+
 
 class Times(NamedTuple):
     """One entry per row, as written."""
@@ -171,11 +175,6 @@ class StampReader:
         if (zones == _NO_ZONE).any():
             raise InputError("Some times state their offset from UTC and others do not. Write them all alike.")
         return Times(clock, zones, has_dates)
-
-
-EXCEL_DAYS_TO_1970 = 25569
-
-_EPOCH = date(1970, 1, 1)
 
 
 def _days(texts: list[str], order: str) -> Ints | None:

@@ -14,6 +14,8 @@ _MINUTE = 60 * SECOND
 _MOST_CONFLICTS = 0.01
 _LEAST_RUN = 10
 
+_ENOUGH_STEPS = 200_000
+
 
 class Timeline(NamedTuple):
     """The start of each sample."""
@@ -145,9 +147,6 @@ def _step(running: Ints) -> int:
     if abs(round(1 / seconds) * seconds - 1) > 0.04:
         raise InputError(f"The rows are {seconds:.3g} s apart. A whole number of steps must make one second.")
     return round(SECOND / round(1 / seconds))
-
-
-_ENOUGH_STEPS = 200_000
 
 
 def in_zone(utc: Ints, zone: str) -> Ints:

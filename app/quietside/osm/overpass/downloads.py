@@ -17,7 +17,7 @@ from quietside.osm.grid import Box, Cell
 from quietside.osm.layers import ROADS, Layer
 from quietside.osm.overpass.client import OverpassClient, Reply, write_reply
 from quietside.osm.overpass.tiles import Kind, Tile, kind_of, tiles_around
-from quietside.osm.source import MapSource
+from quietside.osm.source import MapSource, from_first_source
 from quietside.osm.store import FORMAT_VERSION, StoredFeature
 from quietside.support.arrays import Floats
 from quietside.support.errors import DownloadError, ExtractError, LimitError, OutputError
@@ -46,13 +46,8 @@ class DownloadedMap(MapSource):
 
     def stored(self, layer: Layer, box: Box) -> list[StoredFeature]:
         """An object in several tiles is taken from the newest."""
-        features: list[StoredFeature] = []
-        seen: set[str] = set()
-        for tile in sorted(self._tiles[kind_of(layer)], key=lambda tile: tile.osm_date or "", reverse=True):
-            new = [feature for feature in tile.stored(layer, box) if feature[0] not in seen]
-            features += new
-            seen.update(feature[0] for feature in new)
-        return features
+        tiles = sorted(self._tiles[kind_of(layer)], key=lambda tile: tile.osm_date or "", reverse=True)
+        return from_first_source(tiles, layer, box)
 
     def edge_m(self, cell: Cell, lon: Floats, lat: Floats) -> Floats:
         return np.full(len(lon), np.inf)

@@ -1,10 +1,10 @@
-"""What a caller may vary without changing the map."""
+"""What a caller may choose: the engine, the conditions, their own data, and how much detail."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from quietside.acoustics.tracing import REFERENCE_SAMPLING
 from quietside.indicators.dwelling import DIRECTIVE_PERIODS, Periods
 from quietside.indicators.levels import to_db
 from quietside.indicators.sleep import WINDOWS_DB
+from quietside.scene.overrides import NO_OVERRIDES, Overrides
 from quietside.support.arrays import Floats
 from quietside.support.errors import InputError
 
@@ -95,10 +96,34 @@ class Conditions:
 
 
 def parse_conditions(
-    window: str | float,
-    periods: str | Sequence[int],
-    traffic_scale: float,
+    window: str | float = "open",
+    periods: str | Sequence[int] = "7,19,23",
+    traffic_scale: float = 1.0,
     reflections: int | None = None,
     wall_loss: float | None = None,
 ) -> Conditions:
     return Conditions(parse_window_db(window), parse_periods(periods), traffic_scale, reflections, wall_loss)
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to answer."""
+
+    engine: EngineName = "surrogate"
+    at_point: bool = False
+    conditions: Conditions = field(default_factory=Conditions)
+    overrides: Overrides = NO_OVERRIDES
+    explain: bool = False
+    keep_hours: bool = False
+    whole_buildings: bool = False
+    """Take the extremes over all of a building's walls, and not only over those of the home at the point."""
+
+    def __post_init__(self) -> None:
+        if self.engine not in get_args(EngineName):
+            raise InputError("The engine is surrogate or physics.")
+        if self.engine != "physics" and (self.conditions.reflections, self.conditions.wall_loss) != (None, None):
+            raise InputError("Only the physics engine can vary the reflections or the wall loss. Choose that engine.")
+
+    @property
+    def facades(self) -> tuple[str, ...]:
+        return ("point",) if self.at_point else ("most", "least")
