@@ -86,7 +86,7 @@ def test_propagation_case(shared_data, number):
     sampling = REFERENCE_SAMPLING._replace(
         point_range_m=2000.0, rays=20_000 * order, max_order=order, branch_range_m=1e9, g_source=g_source
     )
-    paths = trace(geometry, Receiver(*map(float, case["receiver"])), sampling, 0)
+    paths = trace(geometry, np.zeros(1, np.int32), Receiver(*map(float, case["receiver"])), sampling, 0)
     types = {"direct": paths.order == 0, "reflection": paths.order == 1}
     assert {name for name, found in types.items() if found.any()} == types.keys() & case["expected"]["paths"].keys()
     for name, expected in case["expected"]["paths"].items():

@@ -9,7 +9,7 @@ from quietside.osm.layers import BUILDINGS, ROADS
 from quietside.support.installation import SAMPLE_EXTRACTS
 from quietside.traffic.flows import estimate_traffic
 from quietside.traffic.model import load_model
-from training.traffic.counted_streets import buildings_around, count_points, nearest_line, survey_region
+from training.traffic.counted_streets import buildings_around, count_points, describe_region, nearest_line
 from training.traffic.counts import COPENHAGEN, FOLDS, REGIONS, read_counts
 from training.traffic.hourly import fit_hourly_shares, read_hourly
 
@@ -50,10 +50,10 @@ def test_the_validation_scores_what_the_product_gives(shared_data, tmp_path):
     source, cell = ExtractStore(tmp_path).open(shared_data / COPENHAGEN.map_file), COPENHAGEN.centre
     counts = read_counts(shared_data, COPENHAGEN)
     counts = counts[[Cell.at(lon, lat) == cell for lon, lat in zip(counts.lon, counts.lat, strict=True)]]
-    survey = survey_region(source, COPENHAGEN, counts, tmp_path)
+    counted = describe_region(source, COPENHAGEN, counts, tmp_path)
     links = estimate_traffic(source, cell, buildings_around(source, cell), 1500)
     product = links.aadt.to_numpy()[nearest_line(links.geometry, count_points(counts, cell))]
-    scored, undivided = survey.predict(load_model()).aadt.to_numpy(), np.bincount(survey.crossings["count"]) == 1
+    scored, undivided = counted.predict(load_model()).aadt.to_numpy(), np.bincount(counted.crossings["count"]) == 1
     assert undivided.sum() > 20
     assert scored[undivided] == pytest.approx(product[undivided])
     assert (scored[~undivided] > product[~undivided]).all()

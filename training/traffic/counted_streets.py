@@ -103,7 +103,7 @@ def _survey_cells(source: MapSource, region: Region, counts: pd.DataFrame) -> It
         yield _survey_cell(source, Cell(cell_id), in_cell)
 
 
-def survey_region(source: MapSource, region: Region, counts: pd.DataFrame, work_dir: Path) -> CountedStreets:
+def describe_region(source: MapSource, region: Region, counts: pd.DataFrame, work_dir: Path) -> CountedStreets:
     """The survey of a region, kept in `work_dir` for as long as the map, the counts and the code stay the same."""
     files = [heights.MODEL_PATH, Path(__file__), Path(inspect.getfile(WithCarriageways))]
     inputs = [source.key, counts.to_csv(), source_digest(describe_streets.__module__), source_digest(heights.__name__)]

@@ -15,7 +15,7 @@ from quietside.traffic.model import FORMAT_VERSION, MODEL_FILE, TrafficModel
 from training.cities import load_cities
 from training.manual import ROOT, rewrite_block, rounded, save_figures
 from training.traffic.baselines import baseline_columns
-from training.traffic.counted_streets import join, survey_region
+from training.traffic.counted_streets import describe_region, join
 from training.traffic.counts import REGIONS, read_counts
 from training.traffic.fitting import fit_flow, fit_heavy
 from training.traffic.hourly import fit_category_3_share, fit_hourly_shares, profile_residuals_db, read_hourly
@@ -32,7 +32,7 @@ def fit_and_validate(data_dir: Path, work_dir: Path) -> tuple[TrafficModel, dict
     all_counted, baselines = [], []
     for region in REGIONS:
         source = ExtractStore(work_dir).open(data_dir / region.map_file)
-        all_counted.append(survey_region(source, region, read_counts(data_dir, region), work_dir))
+        all_counted.append(describe_region(source, region, read_counts(data_dir, region), work_dir))
         baselines.append(baseline_columns(source, region, all_counted[-1].counts))
     counted = join(all_counted)
     figures = validate(counted, pd.concat(baselines, ignore_index=True))

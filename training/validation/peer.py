@@ -19,7 +19,7 @@ from training.validation.study import Study
 from training.workspace import in_parallel
 
 SCENES = ("geneva", "lauf")
-PEER_SAMPLING = REFERENCE_SAMPLING._replace(range_m=500.0, point_range_m=500.0, max_order=1)
+PEER_SAMPLING = REFERENCE_SAMPLING._replace(range_m=500.0, point_range_m=500.0, dominant_range_m=500.0, max_order=1)
 
 _PEER_WALL_ABSORPTION = 0.1
 
@@ -48,7 +48,7 @@ def peer_levels(scene_dir: Path, every: int = 1, sampling: Sampling = PEER_SAMPL
 
     def levels(row: pd.Series) -> pd.Series:
         receiver = Receiver(row.geometry.x, row.geometry.y, float(row.height), row.normal_x, row.normal_y, True)
-        found = trace(geometry, receiver, sampling, int(row.id))
+        found = trace(geometry, road, receiver, sampling, int(row.id))
         energy = (found.gain.mean(axis=1) * power[found.segment]).sum(axis=1) * found.length_m
         return pd.Series({"ours_o0": to_db(energy[found.order == 0].sum()), "ours_o1": to_db(energy.sum())})
 

@@ -4,9 +4,21 @@ import math
 
 import numpy as np
 
-from quietside.acoustics.attenuation import Scratch, new_scratch
-from quietside.acoustics.geometry import IMPORTANCE, SOLID, X0, X1, Y0, Y1, Geometry, cast, meet_wall, source_height_m
-from quietside.acoustics.paths import Paths, Receiver, Sampling, new_paths, over_ground, record, squared_distance_m2
+from quietside.acoustics.attenuation import Scratch
+from quietside.acoustics.geometry import (
+    IMPORTANCE,
+    SOLID,
+    X0,
+    X1,
+    Y0,
+    Y1,
+    Geometry,
+    cast,
+    meet_wall,
+    segments_around,
+    source_height_m,
+)
+from quietside.acoustics.paths import Paths, Receiver, Sampling, over_ground, record, squared_distance_m2
 from quietside.acoustics.profile import NONE, RECEIVER, hull_before, over_roof, set_point
 from quietside.support.arrays import Bools, Floats, Ints
 from quietside.support.compiled import compiled, compiled_inner
@@ -20,7 +32,7 @@ _NEAREST_M = 30.0  # nearer roads rank no higher
 _SOURCES_PER_DISTANCE_AND_ROOT_RAY = 0.45
 # Work is counted in walls crossed, so a path over open country is cheap, and many more are traced there.
 _WORK_PER_RAY = 120.0
-_RAYS_WITHOUT_WORK = 16
+_RAYS_WITHOUT_WORK = 16  # the coarsest sampling has no budget
 _WORK_PER_PATH = 25.0
 _WORK_PER_M = 0.05
 
@@ -52,30 +64,24 @@ def direct_profile(
     return last_top + 1
 
 
-@compiled_inner
+@compiled
 def trace_point_sources(
-    geometry: Geometry, scratch: Scratch, sampling: Sampling, receiver: Receiver, near: Ints, found: Paths
+    geometry: Geometry, scratch: Scratch, sampling: Sampling, receiver: Receiver, taken: Bools, found: Paths
 ) -> int:
-    """`near` lists, in order, at least the segments within the range of point sources."""
+    """Mark the near segments as taken, and record their paths. Returns how many those are."""
     count, segments = 0, geometry.segments
-    for segment in near:
+    for segment in segments_around(geometry, receiver.x_m, receiver.y_m, sampling.point_range_m):
         distance_m2 = squared_distance_m2(geometry, segment, receiver)
         if distance_m2 >= sampling.point_range_m**2:
             continue
         dx, dy = segments[segment, X1] - segments[segment, X0], segments[segment, Y1] - segments[segment, Y0]
-        length_m = math.hypot(dx, dy)
+        length_m, taken[segment] = math.hypot(dx, dy), True
         parts = math.ceil(length_m / max(1.0, math.sqrt(distance_m2) / sampling.sources_per_distance))
         for part in range(parts):
             x, y = segments[segment, X0] + dx * (part + 0.5) / parts, segments[segment, Y0] + dy * (part + 0.5) / parts
             source = direct_profile(geometry, scratch, sampling, receiver, x, y, source_height_m(geometry, segment))
             count = record(geometry, scratch, sampling, found, count, (source, NONE, 0), segment, length_m / parts)
     return count
-
-
-@compiled_inner
-def _work_budget(sampling: Sampling) -> float:
-    """It grows with the number of rays. The coarsest sampling gets none."""
-    return _WORK_PER_RAY * (sampling.rays - _RAYS_WITHOUT_WORK)
 
 
 @compiled
@@ -115,7 +121,7 @@ def _take_segments(
 
 
 @compiled
-def _trace_along_strokes(
+def trace_dominant_roads(
     geometry: Geometry,
     scratch: Scratch,
     sampling: Sampling,
@@ -123,9 +129,12 @@ def _trace_along_strokes(
     stroke: Ints,
     taken: Bools,
     found: Paths,
+    count: int,
 ) -> int:
-    """Go outwards along each dominant stroke, both ways in turn, until the work is spent. Returns how many paths."""
-    count, work_left, ends = 0, _work_budget(sampling), geometry.segments
+    """Go outwards along each dominant stroke, both ways in turn, until the work is spent. Returns the new count."""
+    work_left, ends = _WORK_PER_RAY * (sampling.rays - _RAYS_WITHOUT_WORK), geometry.segments
+    if work_left <= 0 or len(stroke) == 0:
+        return count
     sources_per_distance = _SOURCES_PER_DISTANCE_AND_ROOT_RAY * math.sqrt(sampling.rays)
     for start in _dominant_strokes(geometry, stroke, receiver, sampling.dominant_range_m):
         heads, going = np.array([start - 1, start]), True
@@ -148,29 +157,3 @@ def _trace_along_strokes(
                 count = record(geometry, scratch, sampling, found, count, (source, NONE, 0), segment, length_m)
                 work_left -= _WORK_PER_PATH + source + _WORK_PER_M * distance_m
     return count
-
-
-@compiled
-def with_dominant_roads(
-    geometry: Geometry, stroke: Ints, receiver: Receiver, sampling: Sampling, traced: Paths
-) -> Paths:
-    """`traced`, with point sources in place of the direct rays to the dominant roads. `stroke` is per segment."""
-    if len(stroke) == 0 or _work_budget(sampling) <= 0:
-        return traced
-    scratch, found = new_scratch(), new_paths(int(_work_budget(sampling) / _WORK_PER_PATH) + 2, 0)
-    set_point(scratch.profile, RECEIVER, (0.0, 0.0, 0.0, 0.0), receiver.height_m, NONE)
-    taken = np.zeros(len(stroke), np.bool_)
-    taken[traced.segment[: traced.point_sources]] = True
-    count = _trace_along_strokes(geometry, scratch, sampling, receiver, stroke, taken, found)
-    kept = (traced.order > 0) | ~taken[traced.segment]
-    kept[: traced.point_sources] = True
-    return Paths(
-        traced.point_sources,
-        np.concatenate((traced.segment[kept], found.segment[:count])),
-        np.concatenate((traced.length_m[kept], found.length_m[:count])),
-        np.concatenate((traced.distance_m[kept], found.distance_m[:count])),
-        np.concatenate((traced.order[kept], found.order[:count])),
-        np.concatenate((traced.screened[kept], found.screened[:count])),
-        np.concatenate((traced.gain[kept], found.gain[:count])),
-        traced.horizon,
-    )

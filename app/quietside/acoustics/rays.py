@@ -24,7 +24,7 @@ from quietside.acoustics.geometry import (
     meet_wall,
     source_height_m,
 )
-from quietside.acoustics.paths import Paths, Receiver, Sampling, over_ground, record, squared_distance_m2
+from quietside.acoustics.paths import Paths, Receiver, Sampling, over_ground, record
 from quietside.acoustics.profile import (
     BEFORE,
     DISTANCE,
@@ -37,7 +37,7 @@ from quietside.acoustics.profile import (
     over_roof,
     set_point,
 )
-from quietside.support.arrays import Floats
+from quietside.support.arrays import Bools, Floats
 from quietside.support.compiled import compiled, compiled_inner
 
 OWN_WALL_M = 2.1
@@ -121,6 +121,7 @@ def _trace_ray(
     scratch: Scratch,
     sampling: Sampling,
     receiver: Receiver,
+    taken: Bools,
     branches: Floats,
     found: Paths,
     count: int,
@@ -150,7 +151,7 @@ def _trace_ray(
 
                 if line < 0:
                     segment = ~line
-                    if order == 0 and squared_distance_m2(geometry, segment, receiver) < sampling.point_range_m**2:
+                    if order == 0 and taken[segment]:
                         continue
                     chance = (
                         geometry.segments[segment, IMPORTANCE] / sampling.minor_importance * (_MINOR_ROAD_M / at_m) ** 2
@@ -218,13 +219,21 @@ def _trace_ray(
 
 @compiled
 def trace_rays(
-    geometry: Geometry, scratch: Scratch, sampling: Sampling, receiver: Receiver, seed: int, found: Paths, count: int
+    geometry: Geometry,
+    scratch: Scratch,
+    sampling: Sampling,
+    receiver: Receiver,
+    taken: Bools,
+    seed: int,
+    found: Paths,
+    count: int,
 ) -> int:
+    """Segments that are `taken` have their direct paths already. Returns the new count of paths."""
     branches = np.empty((_MAX_BRANCHES, _BRANCH_COLUMNS))
     _, phase = _uniform(_uniform(seed)[0])
     first_angle = math.atan2(receiver.normal_y, receiver.normal_x)
     for index in range(sampling.rays):
         state = (seed + index) * 0x2545F4914F6CDD1D
         ray = (index, first_angle + (index + phase) * 2 * math.pi / sampling.rays, state ^ (state >> 29))
-        count = _trace_ray(geometry, scratch, sampling, receiver, branches, found, count, ray)
+        count = _trace_ray(geometry, scratch, sampling, receiver, taken, branches, found, count, ray)
     return count

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from quietside.acoustics.attenuation import new_scratch
-from quietside.acoustics.direct_paths import trace_point_sources, with_dominant_roads
-from quietside.acoustics.geometry import Geometry, segments_around, with_wall_loss
+from quietside.acoustics.direct_paths import trace_dominant_roads, trace_point_sources
+from quietside.acoustics.geometry import Geometry, with_wall_loss
 from quietside.acoustics.ground import BANDS
 from quietside.acoustics.paths import Paths, Receiver, Sampling, new_paths
 from quietside.acoustics.profile import NONE, RECEIVER, set_point
@@ -44,8 +44,6 @@ MAP_REFLECTIONS = 1
 MAP_WALL_ABSORPTION = 0.2
 """The convention of strategic noise maps, on which WHO's guideline values and the health curves rest."""
 
-_FEW_SEGMENTS = 2000  # about 20 km of road
-
 
 def position_seed(receiver: Receiver) -> int:
     """A seed that depends on where the receiver is, to the centimetre, and on nothing else."""
@@ -53,25 +51,25 @@ def position_seed(receiver: Receiver) -> int:
 
 
 @compiled
-def trace(geometry: Geometry, receiver: Receiver, sampling: Sampling, seed: int) -> Paths:
-    """The paths to a receiver outside all buildings. The same seed gives the same paths."""
+def trace(geometry: Geometry, stroke: Ints, receiver: Receiver, sampling: Sampling, seed: int) -> Paths:
+    """The paths to a receiver outside all buildings. `stroke` is per segment. The same seed gives the same paths."""
     scratch = new_scratch()
     set_point(scratch.profile, RECEIVER, (0.0, 0.0, 0.0, 0.0), receiver.height_m, NONE)
-    near = segments_around(geometry, receiver.x_m, receiver.y_m, sampling.point_range_m)
     capacity = 8 * int(sampling.point_range_m) + 256 * sampling.rays + 64
     while True:
-        found = new_paths(capacity, sampling.rays)
-        direct = trace_point_sources(geometry, scratch, sampling, receiver, near, found)
-        count = trace_rays(geometry, scratch, sampling, receiver, seed, found, direct)
-        if count <= capacity:
+        found, taken = new_paths(capacity, sampling.rays), np.zeros(len(stroke), np.bool_)
+        direct = trace_point_sources(geometry, scratch, sampling, receiver, taken, found)
+        count = trace_dominant_roads(geometry, scratch, sampling, receiver, stroke, taken, found, direct)
+        count = trace_rays(geometry, scratch, sampling, receiver, taken, seed, found, count)
+        if count <= capacity:  # copies free the spare capacity for the next receiver
             return Paths(
                 direct,
-                found.segment[:count],
-                found.length_m[:count],
-                found.distance_m[:count],
-                found.order[:count],
-                found.screened[:count],
-                found.gain[:count],
+                found.segment[:count].copy(),
+                found.length_m[:count].copy(),
+                found.distance_m[:count].copy(),
+                found.order[:count].copy(),
+                found.screened[:count].copy(),
+                found.gain[:count].copy(),
                 found.horizon,
             )
         capacity = count
@@ -147,11 +145,7 @@ def sum_paths(paths: Paths, section: Ints, stroke: Ints) -> Transfer:
 
 
 def find_transfer(geometry: Geometry, sources: Sources, receiver: Receiver, sampling: Sampling, seed: int) -> Transfer:
-    """Where roads are so few that the rays could miss them all, they are followed instead."""
-    paths = trace(geometry, receiver, sampling, seed)
-    if len(sources.stroke) < _FEW_SEGMENTS:
-        paths = with_dominant_roads(geometry, sources.stroke, receiver, sampling, paths)
-    return sum_paths(paths, sources.section, sources.stroke)
+    return sum_paths(trace(geometry, sources.stroke, receiver, sampling, seed), sources.section, sources.stroke)
 
 
 def find_map_transfer(

@@ -65,7 +65,7 @@ class Explanation(BaseModel):
 
     roads: list[RoadContribution]
     corrections: list[Correction] = Field(
-        description="What the trees add to the surrogate's quick survey of the paths. Empty for the physics engine."
+        description="What the trees add to the surrogate's sparse trace of the paths. Empty for the physics engine."
     )
 
 

@@ -55,5 +55,8 @@ def compiled(function: Kernel) -> Kernel:
 
 
 def compiled_inner(function: Kernel) -> Kernel:
-    """Compile a kernel that allocates no array, without the reference counting that would dominate its calls."""
+    """Compile a kernel that allocates no array, without the reference counting that would dominate its calls.
+
+    `_nrt` is private to numba. Without it, a home takes about 15 % longer.
+    """
     return _compile(function, _nrt=False, forceinline=True)

@@ -13,7 +13,7 @@ from quietside.surrogate.trees import FAR_ODDS, LEVEL, MAP_LEVEL, MAP_WEATHER, W
 TINY_ENERGY = 1e-3
 """An energy far under the floor, added where a ratio or a logarithm must exist."""
 
-_USUAL = "Reflections that the quick survey leaves out at an average point"
+_USUAL = "Reflections that the sparse trace leaves out at an average point"
 _CHOICE = "The chance that a similar façade of this dwelling is the real extreme"
 _CAUSES = {
     "How much of the sound comes from roads in plain view": ("in_view",),
@@ -27,8 +27,8 @@ _CAUSES = {
         "screened_open",
     ),
     "How much distant roads and the weather matter": ("far_", "favourable_gain"),
-    "How much traffic there is around, beyond what the survey met": ("all_",),
-    "How much the survey rests on a few paths": ("largest_ray", "ray_"),
+    "How much traffic there is around, beyond what the rays met": ("all_",),
+    "How much the level rests on a few paths": ("largest_ray", "ray_"),
     "The speed, the lorries and the pitch of the traffic": ("low_", "high_", "screened_low", "heavy_share", "speed"),
     "How close and how high the walls around are": ("walls_", "mean_wall", "wall_", "mean_elevation", "low_horizon"),
     "The point's height, and whether it is at a wall": ("height", "on_facade"),

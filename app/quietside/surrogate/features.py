@@ -113,7 +113,8 @@ class PathSummary(NamedTuple):
 
 @compiled
 def _db(ratio: Any) -> Any:
-    return 10 * np.log10(np.maximum(ratio, _LEAST_SHARE))
+    """Rounded, or trees would split on the rounding errors of shares that are exactly 1."""
+    return np.rint(1e5 * np.log10(np.maximum(ratio, _LEAST_SHARE))) / 1e4
 
 
 @compiled

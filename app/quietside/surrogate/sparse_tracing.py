@@ -1,6 +1,7 @@
 """The same ray tracer as the physics engine's, with far fewer rays.
 
 These settings trade time for error. They were chosen on the training places, with some of those held out.
+The seed is fixed and the rays start at the receiver's normal, so moving or turning a scene changes nothing.
 """
 
 import math
@@ -8,10 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from quietside.acoustics.direct_paths import with_dominant_roads
 from quietside.acoustics.geometry import IMPORTANCE, Geometry
 from quietside.acoustics.paths import Paths, Receiver, Sampling
-from quietside.acoustics.sources import Sources
 from quietside.acoustics.tracing import REFERENCE_SAMPLING, trace
 from quietside.support.arrays import Floats
 from quietside.support.compiled import compiled
@@ -83,15 +82,9 @@ def sampling_in(geometry: Geometry, sampling: Sampling) -> Sampling:
 
 
 @compiled
-def _paths(geometry: Geometry, sources: Sources, receiver: Receiver, sampling: Sampling) -> Paths:
-    """The seed is fixed and the rays start at the receiver's normal, so moving or turning a scene changes nothing."""
-    return with_dominant_roads(geometry, sources.stroke, receiver, sampling, trace(geometry, receiver, sampling, 0))
-
-
-@compiled
 def _is_in_plain_view(geometry: Geometry, terms: SourceTerms, receiver: Receiver, near_only: Sampling) -> bool:
     """Whether the near roads in view give a good share of what all roads would give in a free field."""
-    found, in_view = trace(geometry, receiver, near_only, 0), 0.0
+    found, in_view = trace(geometry, terms.sources.stroke, receiver, near_only, 0), 0.0
     for path in np.flatnonzero(~found.screened):
         power_per_m = terms.a_power_per_m[terms.sources.section[found.segment[path]]]
         in_view += (power_per_m * found.gain[path, 0]).sum() * found.length_m[path]
@@ -103,7 +96,8 @@ def trace_sparsely(geometry: Geometry, terms: SourceTerms, receivers: Sequence[R
     near_only = in_view._replace(rays=0)
     samplings = (in_view if _is_in_plain_view(geometry, terms, point, near_only) else screened for point in receivers)
     return [
-        _paths(geometry, terms.sources, point, sampling) for point, sampling in zip(receivers, samplings, strict=True)
+        trace(geometry, terms.sources.stroke, point, sampling, 0)
+        for point, sampling in zip(receivers, samplings, strict=True)
     ]
 
 
@@ -120,7 +114,9 @@ def _trace_coarsely(
     features = np.empty((len(receivers), len(POINT_FEATURES)), np.float32)
     for row, (x_m, y_m, height_m, normal_x, normal_y, on_facade) in enumerate(receivers):
         receiver = Receiver(x_m, y_m, height_m, normal_x, normal_y, on_facade > 0)
-        summary = summarise(geometry.segments, terms, receiver, _paths(geometry, terms.sources, receiver, sampling))
+        summary = summarise(
+            geometry.segments, terms, receiver, trace(geometry, terms.sources.stroke, receiver, sampling, 0)
+        )
         energy[row], features[row] = summary.energy, summary.features
     return energy, features
 

@@ -72,7 +72,7 @@ class Target:
         return self.full_scale * expit(score) if self.link == "share" else np.exp(score)
 
 
-COARSE_LEVEL = Target("glance", "point")
+COARSE_LEVEL = Target("coarse_level", "point")
 """The level in dB over that of a coarse trace."""
 LEVEL = Target("level", "point")
 """The level in dB over that of a sparse trace."""
