@@ -12,8 +12,7 @@ from quietside.landuse.applying import LandUseModel, predict_points
 from quietside.landuse.predictors import PredictorFinder
 from quietside.measure.cluster import assign
 from quietside.measure.logs.samples import LogOptions
-from quietside.measure.pattern import classify_sites
-from quietside.measure.site_hours import read_site_hours
+from quietside.measure.pattern import classify_sites, read_site_hours
 from quietside.measure.sounds import classify_clips, read_clips
 from quietside.support.errors import InputError
 from quietside.support.fitted import load_fitted

@@ -11,7 +11,7 @@ from quietside.exposure.facades import facade_candidates
 from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.exposure.surrogate_engine import SurrogateEngine
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats
 from quietside.surrogate.trees import Trees

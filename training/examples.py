@@ -10,7 +10,7 @@ from quietside.acoustics.sources import Sources
 from quietside.acoustics.tracing import Transfer, section_energy, total_energy
 from quietside.exposure.options import FAVOURABLE_BY_HOUR, MAX_WINDOW_DB
 from quietside.exposure.physics_engine import simulate_hours
-from quietside.indicators.levels import A_GAINS
+from quietside.indicators.decibels import A_GAINS
 from quietside.indicators.sleep import WINDOWS_DB
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats

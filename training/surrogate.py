@@ -11,8 +11,8 @@ from quietside.acoustics.geometry import Geometry
 from quietside.acoustics.paths import Receiver
 from quietside.exposure.options import Conditions
 from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, FLOOR_DB, HOURLY_NAMES
-from quietside.indicators.dwelling import HOURS
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.daily import HOURS
+from quietside.indicators.decibels import to_db, to_energy
 from quietside.support.arrays import Bools, Floats
 from quietside.surrogate.correction import TINY_ENERGY, mean_level_db
 from quietside.surrogate.features import FAR, MEAN_WEATHER, NEAR, POINT_FEATURES, far_odds

@@ -13,7 +13,7 @@ from quietside.acoustics.paths import Receiver
 from quietside.acoustics.road_emission import vehicle_power_db
 from quietside.acoustics.sources import vehicles_per_metre
 from quietside.acoustics.tracing import REFERENCE_SAMPLING, trace
-from quietside.indicators.levels import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ, to_db, to_energy
+from quietside.indicators.decibels import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ, to_db, to_energy
 
 CASES = [1, 2, 3, 4, 7, 8, 10, 11, 12, 14, 15, 25, 26, 28]
 

@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from quietside.cohort.correlation import correlations, overlaps
-from quietside.cohort.outcomes import join_cohort
+from quietside.cohort.correlation import correlations, join_cohort, overlaps
 from quietside.support.errors import InputError
 from training.tools.constructed import exposures, unrelated_outcomes
 

@@ -8,7 +8,7 @@ from quietside.acoustics.passby import simulate
 from quietside.acoustics.paths import Receiver
 from quietside.exposure.options import FAVOURABLE_BY_HOUR, Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
-from quietside.indicators.levels import A_GAINS, to_db
+from quietside.indicators.decibels import A_GAINS, to_db
 from quietside.osm.grid import Cell
 
 both_engines = pytest.mark.parametrize("engine", ["surrogate", "physics"])

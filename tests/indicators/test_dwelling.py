@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quietside.indicators.catalogue import DWELLING_NAMES, HOURLY_NAMES
-from quietside.indicators.dwelling import DIRECTIVE_PERIODS, Periods, dwelling_indicators
-from quietside.indicators.levels import to_db
+from quietside.indicators.daily import DIRECTIVE_PERIODS, Periods, dwelling_indicators
+from quietside.indicators.decibels import to_db
 from quietside.support.errors import InputError
 
 HOUR = np.arange(24.0)

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quietside.indicators.catalogue import EVENT_THRESHOLDS_DB, HOURLY_NAMES
-from quietside.indicators.history import hour_indicators, level_indicators, quarter_hour_indicators
-from quietside.indicators.levels import OCTAVE_A_WEIGHTING_DB, to_db, to_energy
+from quietside.indicators.decibels import OCTAVE_A_WEIGHTING_DB, to_db, to_energy
+from quietside.indicators.hourly import hour_indicators, level_indicators, quarter_hour_indicators
 from quietside.indicators.loudness import octave_loudness
 from quietside.indicators.sleep import WINDOWS_DB, awakening_probability
 from quietside.support.errors import InputError

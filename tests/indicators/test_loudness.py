@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from quietside.indicators.levels import THIRDS_HZ, octaves_to_thirds, to_energy
+from quietside.indicators.decibels import THIRDS_HZ, octaves_to_thirds, to_energy
 from quietside.indicators.loudness import octave_loudness, third_octave_loudness
 from quietside.support.errors import InputError
 

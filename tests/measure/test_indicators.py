@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from quietside.indicators.catalogue import HOURLY_NAMES
-from quietside.indicators.history import hour_indicators
-from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, to_db, to_energy
+from quietside.indicators.decibels import OCTAVES_HZ, THIRDS_HZ, to_db, to_energy
+from quietside.indicators.hourly import mean_of_quarters, quarter_hour_indicators
 from quietside.measure.logs.audio import Filterbank, calibrated_full_scale_db, first_sample
 from quietside.measure.soundscape import articulation_index, link_density
 from quietside.measure.spectrum import BANDS_HZ, between
@@ -24,7 +24,9 @@ def broadband(levels_db, step="s", start=START):
 def test_a_logged_history_gives_what_the_model_would(measure):
     octaves = passing_traffic(4 * 7200, np.random.default_rng(0))[:, 4:27:3]
     hour = measure(as_log(octaves, OCTAVES_HZ, 0.125))["hours"].iloc[0]
-    expected = hour_indicators(to_energy(to_db(octaves).round(1)).reshape(4, 7200, 8), loudness_step_s=0.125)
+    expected = mean_of_quarters(
+        quarter_hour_indicators(to_energy(to_db(octaves).round(1)).reshape(4, 7200, 8), loudness_step_s=0.125)
+    )
     assert hour[list(HOURLY_NAMES)].tolist() == pytest.approx(expected, rel=0.02, abs=0.03)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.measure.insulation import find_insulation
 from quietside.measure.logs.samples import LogOptions
 from quietside.measure.seconds import read_seconds

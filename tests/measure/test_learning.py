@@ -5,12 +5,11 @@ import soundfile
 from sklearn.metrics import adjusted_rand_score
 
 from quietside.exposure.options import Conditions
-from quietside.indicators.dwelling import DIRECTIVE_PERIODS
+from quietside.indicators.daily import DIRECTIVE_PERIODS
 from quietside.measure.cluster import cluster_epochs, read_epochs
 from quietside.measure.indicators import measure_logs
 from quietside.measure.logs.samples import LogOptions
-from quietside.measure.pattern import classify_sites, find_patterns, fit_patterns, site_traits
-from quietside.measure.site_hours import read_site_hours
+from quietside.measure.pattern import classify_sites, find_patterns, fit_patterns, read_site_hours, site_traits
 from quietside.measure.sounds import classify_clips, fit_sounds, read_clips
 from quietside.support.errors import InputError
 from quietside.support.fitted import load_fitted, save_fitted

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from quietside.exposure.options import Conditions
-from quietside.indicators.levels import THIRDS_HZ, to_db
+from quietside.indicators.decibels import THIRDS_HZ, to_db
 from quietside.measure.indicators import measure_logs
 from quietside.measure.logs import table
 from quietside.measure.logs.samples import LogOptions

@@ -63,7 +63,7 @@ def online(monkeypatch, tmp_path):
 
 
 def test_tiles_reach_as_far_as_a_scene_reads():
-    assert HALO_M["streets"] >= streets.HALO_M and HALO_M["surroundings"] >= assembly.HALO_M
+    assert HALO_M["streets"] >= streets.ROUTING_HALO_M and HALO_M["surroundings"] >= assembly.HALO_M
 
 
 @pytest.mark.parametrize("fault", FAULTS)

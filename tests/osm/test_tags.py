@@ -2,8 +2,7 @@ import math
 
 import pytest
 
-from quietside.osm.quantities import parse_count, parse_height_m, parse_speed_kmh
-from quietside.osm.tags import read_building, read_road, read_wall
+from quietside.osm.tags import parse_count, parse_height_m, parse_speed_kmh, read_building, read_road, read_wall
 
 
 @pytest.mark.parametrize(

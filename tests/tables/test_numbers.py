@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from quietside.support.errors import InputError
-from quietside.tables import find_column, matching_columns, parse_numbers
-from quietside.tables.columns import unique_names
+from quietside.tables.columns import find_column, matching_columns, unique_names
+from quietside.tables.numbers import parse_numbers
 
 NAN = np.nan
 

@@ -160,3 +160,17 @@ def test_a_row_that_looks_like_a_header_is_kept(read):
         ["Via", "Roma", "5a"],
         ["Rue", "Haute", "7"],
     ]
+
+
+def test_a_second_header_does_not_drop_the_rows_above_it(read):
+    assert read("id,lon,lat\n1,24.9,60.1\n2,24.9,60.2\nID,lon,lat\n3,24.8,60.2\n")["id"].tolist() == [
+        "1",
+        "2",
+        "ID",
+        "3",
+    ]
+
+
+def test_commas_in_a_title_and_in_addresses_do_not_outvote_the_header(read):
+    frame = read("Export 2024, cohort A, wave 2\naddress;id\nMain St 1, 00100, Helsinki;a\nHigh St 2, 00100, Espoo;b\n")
+    assert cells(frame) == [["Main St 1, 00100, Helsinki", "a"], ["High St 2, 00100, Espoo", "b"]]

@@ -16,7 +16,8 @@ import shapely
 
 from quietside.indicators.catalogue import Indicator
 from quietside.support.errors import LimitError, OutputError
-from quietside.tables import check_writable, find_receivers, join_result, limits, read_table, write_table
+from quietside.tables import check_writable, find_receivers, limits, read_table, write_table
+from quietside.tables.columns import join_result
 
 SUFFIXES = [".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"]
 CREDIT = "© OpenStreetMap contributors, ODbL"

@@ -8,11 +8,11 @@ import shapely
 from scipy import signal
 
 from quietside.acoustics.passby import STEP_S, simulate
-from quietside.cohort.outcomes import FACADE_INDICATORS
+from quietside.cohort.correlation import FACADE_INDICATORS
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
-from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, to_db, to_energy
+from quietside.indicators.decibels import OCTAVES_HZ, THIRDS_HZ, to_db, to_energy
 from quietside.osm.grid import Cell
 from quietside.support.arrays import Floats
 from quietside.support.installation import SAMPLE_EXTRACTS

@@ -8,15 +8,14 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 from quietside.exposure.options import Conditions
-from quietside.indicators.dwelling import DIRECTIVE_PERIODS
-from quietside.indicators.levels import THIRDS_HZ, to_db, to_energy
+from quietside.indicators.daily import DIRECTIVE_PERIODS
+from quietside.indicators.decibels import THIRDS_HZ, to_db, to_energy
 from quietside.measure.cluster import cluster_epochs
 from quietside.measure.indicators import measure_logs
 from quietside.measure.insulation import find_insulation
 from quietside.measure.logs.samples import LogOptions
-from quietside.measure.pattern import fit_patterns
+from quietside.measure.pattern import fit_patterns, read_site_hours
 from quietside.measure.seconds import read_seconds
-from quietside.measure.site_hours import read_site_hours
 from quietside.measure.sounds import fit_sounds, read_clips
 from quietside.measure.spectrum import GAINS, between
 from quietside.tables.findings import MAIN

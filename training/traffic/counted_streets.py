@@ -19,7 +19,7 @@ from quietside.support.compiled import source_digest
 from quietside.traffic.flows import assign_flows
 from quietside.traffic.links import sum_at_junctions
 from quietside.traffic.model import TrafficModel
-from quietside.traffic.streets import HALO_M, describe_streets
+from quietside.traffic.streets import ROUTING_HALO_M, describe_streets
 from training.traffic.carriageways import WithCarriageways, other_carriageway
 from training.traffic.counts import Region
 
@@ -84,7 +84,7 @@ def buildings_around(source: MapSource, cell: Cell) -> pd.DataFrame:
 
 
 def _survey_cell(source: MapSource, cell: Cell, counts: pd.DataFrame) -> CountedStreets:
-    links = describe_streets(source, cell, source.around(cell, ROADS, HALO_M), buildings_around(source, cell))
+    links = describe_streets(source, cell, source.around(cell, ROADS, ROUTING_HALO_M), buildings_around(source, cell))
     points = count_points(counts, cell)
     # Slip roads and roundabouts take their flow from the links that they meet, so those stay too.
     kept = shapely.dwithin(links.geometry.to_numpy(), shapely.multipoints(points), _NEAR_COUNT_M)

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from quietside.indicators.dwelling import DIRECTIVE_PERIODS
-from quietside.indicators.levels import to_energy
+from quietside.indicators.daily import DIRECTIVE_PERIODS
+from quietside.indicators.decibels import to_energy
 from quietside.support.arrays import Bools, Floats
 
 _CATEGORIES = (["cars", "vans", "motorcycles"], ["lorries", "buses"], ["articulated"])

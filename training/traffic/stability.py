@@ -14,7 +14,7 @@ from quietside.support.arrays import Floats
 from quietside.traffic.flows import assign_flows, local_aadt
 from quietside.traffic.model import TrafficModel
 from quietside.traffic.speeds import speeds_kmh
-from quietside.traffic.streets import HALO_M, describe_streets
+from quietside.traffic.streets import ROUTING_HALO_M, describe_streets
 from training.cities import City
 from training.traffic.counted_streets import buildings_around
 from training.traffic.scores import level_db, rms
@@ -40,7 +40,7 @@ class _Cut(MapSource):
 
 def _links_in(box: shapely.Polygon, source: MapSource, cell: Cell, model: TrafficModel) -> pd.DataFrame:
     """The links inside a box of degrees, indexed by their way and their first two nodes."""
-    roads = source.around(cell, ROADS, HALO_M)
+    roads = source.around(cell, ROADS, ROUTING_HALO_M)
     links = assign_flows(describe_streets(source, cell, roads, buildings_around(source, cell)), model)
     links.index = pd.Index([f"{way}{nodes[:2]}" for way, nodes in zip(links.osm_id, links.nodes, strict=True)])
     inside = shapely.within(links.geometry.to_numpy(), cell.project(box))

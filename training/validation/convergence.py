@@ -10,7 +10,7 @@ from quietside.acoustics.tracing import MAP_REFLECTIONS, MAP_WALL_ABSORPTION, RE
 from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.exposure.uncertainty import WALL_MARGIN_PER_DB
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.osm.grid import Cell
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats

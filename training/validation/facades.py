@@ -9,7 +9,7 @@ from quietside.exposure.columns import result_values
 from quietside.exposure.estimates import WITH_INTERVAL
 from quietside.exposure.options import Options
 from quietside.exposure.physics_engine import PhysicsEngine
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.osm.grid import Cell
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats

@@ -14,7 +14,7 @@ from quietside.acoustics.ground import BANDS, uniform_ground
 from quietside.acoustics.paths import Receiver, Sampling
 from quietside.acoustics.road_emission import SOURCE_HEIGHT_M
 from quietside.acoustics.tracing import REFERENCE_SAMPLING, trace
-from quietside.indicators.levels import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ, to_db, to_energy
+from quietside.indicators.decibels import OCTAVE_A_WEIGHTING_DB, OCTAVES_HZ, to_db, to_energy
 from training.validation.study import Study
 from training.workspace import in_parallel
 

@@ -12,7 +12,7 @@ from quietside.exposure.estimator import Estimator
 from quietside.exposure.facades import facade_candidates, open_point
 from quietside.exposure.options import Conditions, Options
 from quietside.exposure.physics_engine import PhysicsEngine
-from quietside.indicators.levels import to_energy
+from quietside.indicators.decibels import to_energy
 from quietside.osm.grid import Cell, cell_ids
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats

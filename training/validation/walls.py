@@ -10,7 +10,7 @@ from quietside.acoustics.tracing import REFERENCE_SAMPLING, total_energy
 from quietside.exposure.facades import open_point
 from quietside.exposure.options import Conditions
 from quietside.exposure.physics_engine import PhysicsEngine
-from quietside.indicators.dwelling import map_levels_db
+from quietside.indicators.daily import map_levels_db
 from quietside.osm.grid import Cell
 from quietside.support.arrays import Floats
 from training.validation.official import LOWEST_BAND_DB, MAP_HEIGHT_M, pixels_beside_walls, quiet_courtyards

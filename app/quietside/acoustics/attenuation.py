@@ -10,7 +10,7 @@ import numpy as np
 
 from quietside.acoustics.geometry import AIR_STEP_M, Geometry
 from quietside.acoustics.ground import BANDS, WAVELENGTHS_M, ground_gain
-from quietside.acoustics.profile import BEFORE, COLUMNS, DISTANCE, MATERIAL, NONE, RECEIVER, TOP, mean_plane
+from quietside.acoustics.profile import BEFORE, COLUMNS, DISTANCE, NONE, RECEIVER, REFLECTOR_MATERIAL, TOP, mean_plane
 from quietside.support.arrays import Floats, Ints
 from quietside.support.compiled import compiled, compiled_inner
 
@@ -19,7 +19,7 @@ PROFILE_POINTS = 8192
 
 _DIVERGENCE_AT_1_M = 10**-1.1  # equation 2.5.12
 _MOST_DIFFRACTION = 10**2.5  # the cap of 25 dB
-_FRESNEL = 40 / WAVELENGTHS_M  # equation 2.5.21
+_FORTY_PER_WAVELENGTH = 40 / WAVELENGTHS_M  # equation 2.5.21
 _MULTIPLE_EDGE_M2 = (5 * WAVELENGTHS_M) ** 2  # equation 2.5.23
 
 
@@ -109,9 +109,11 @@ def _apply_reflections(geometry: Geometry, scratch: Scratch, reflector: int, cur
         if _clearance_m(profile, far, reflector, near, curvature) <= 0:
             return False
         path_difference_m = _edge_path_difference_m(profile, far, reflector, near, curvature)
-        material = int(profile[reflector, MATERIAL])
+        material = int(profile[reflector, REFLECTOR_MATERIAL])
         for band in range(BANDS):
-            gain[band] *= geometry.reflectance[material, band] / max(1.0, 3 - _FRESNEL[band] * path_difference_m)
+            gain[band] *= geometry.reflectance[material, band] / max(
+                1.0, 3 - _FORTY_PER_WAVELENGTH[band] * path_difference_m
+            )
         reflector = int(profile[reflector, BEFORE])
     return True
 
@@ -125,7 +127,10 @@ def _image(profile: Floats, point: int, height_m: float, slope: float) -> tuple[
 
 @compiled_inner
 def _apply_ground_and_diffraction(scratch: Scratch, size: int, g_source: float, curvature: float) -> None:
-    """Apply the ground effect, or diffraction with the ground on either side (2.5.21 to 2.5.32)."""
+    """Apply the ground effect, or diffraction with the ground on either side (2.5.21 to 2.5.32).
+
+    `loss` is 10^(Δdif/10), with Δdif = 10 lg(3 + 40 C'' δ / λ) for the path difference δ, and at least 0 dB.
+    """
     profile, hull, gain = scratch.profile, scratch.hull, scratch.band_gain
     source, first, last = hull[0], hull[1], hull[size - 2]
     favourable = curvature > 0
@@ -165,7 +170,9 @@ def _apply_ground_and_diffraction(scratch: Scratch, size: int, g_source: float, 
     receiver_image_m -= _ray_m(rx - profile[source, DISTANCE], rz - profile[source, TOP], curvature)
     span_m2 = span_m * span_m if span_m > 0.3 else 0.0
     for band in range(BANDS):
-        fresnel = _FRESNEL[band] * (span_m2 + _MULTIPLE_EDGE_M2[band]) / (span_m2 / 3 + _MULTIPLE_EDGE_M2[band])
+        fresnel = (
+            _FORTY_PER_WAVELENGTH[band] * (span_m2 + _MULTIPLE_EDGE_M2[band]) / (span_m2 / 3 + _MULTIPLE_EDGE_M2[band])
+        )
         loss = max(1.0, 3 + fresnel * path_difference_m)
         near_source = math.sqrt(min(1.0, loss / max(1.0, 3 + fresnel * source_image_m)))
         near_receiver = math.sqrt(min(1.0, loss / max(1.0, 3 + fresnel * receiver_image_m)))

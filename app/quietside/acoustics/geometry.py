@@ -8,7 +8,7 @@ import shapely
 
 from quietside.acoustics.air import absorption_db_per_km
 from quietside.acoustics.ground import PIXEL_M, GroundMap, paint
-from quietside.indicators.levels import to_energy
+from quietside.indicators.decibels import to_energy
 from quietside.support.arrays import Floats, Ints, Objects
 from quietside.support.compiled import compiled, compiled_inner
 
@@ -38,7 +38,7 @@ _WIDEST_BUILDING_M = 500.0
 
 
 class Geometry(NamedTuple):
-    """Everything that propagation needs, in metres. Heights in it are elevations, like the ground's level."""
+    """Everything that propagation needs, in metres. It holds elevations, but paths work above the ground."""
 
     walls: Floats
     """Ends, and the elevation of the top at each. A SOLID wall has its building on its left; others stand free."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.indicators.levels import OCTAVES_HZ
+from quietside.indicators.decibels import OCTAVES_HZ
 from quietside.support.arrays import Floats, Ints
 from quietside.support.compiled import compiled, compiled_inner
 

@@ -14,7 +14,7 @@ from quietside.acoustics.road_emission import vehicle_power_db
 from quietside.acoustics.sources import Sources
 from quietside.acoustics.tracing import Transfer
 from quietside.indicators.catalogue import FLOOR_DB
-from quietside.indicators.levels import A_GAINS, to_energy
+from quietside.indicators.decibels import A_GAINS, to_energy
 from quietside.support.arrays import Floats, Ints
 from quietside.support.compiled import compiled, compiled_inner
 
@@ -23,7 +23,7 @@ STEPS_PER_QUARTER = 7200
 POWER_SPREAD_DB = 2.5
 """Standard deviation of the sound power between vehicles of one kind. Assumed: 2 to 3 dB is usual."""
 
-FLOOR = float(to_energy(FLOOR_DB))
+FLOOR_ENERGY = float(to_energy(FLOOR_DB))
 _car = to_energy(vehicle_power_db("1", 50.0))  # the floor sounds like distant cars
 FLOOR_SPECTRUM = _car / (_car @ A_GAINS)
 
@@ -31,7 +31,7 @@ _offsets = to_energy([NormalDist(sigma=POWER_SPREAD_DB).inv_cdf((rank + 0.5) / 1
 _POWER_FACTORS = (_offsets / _offsets.mean()).astype(np.float32)
 
 _STEADY_RIPPLE = 0.03
-_OCTAVES_OF_ENERGY = 64
+_BINS_OF_3_DB = 64
 # Steps of the two-dimensional sequence of least discrepancy, from the plastic number.
 _MARK_STEP, _POWER_STEP = 0.7548776662466927, 0.5698402909980532
 
@@ -39,16 +39,16 @@ _MARK_STEP, _POWER_STEP = 0.7548776662466927, 0.5698402909980532
 @compiled
 def _faint_limit(vehicle_energy: Floats, vehicles: Floats, background: float) -> float:
     """The energy under which vehicles together ripple the level by only 3 %, and so may count as steady."""
-    mean, variance = np.zeros(_OCTAVES_OF_ENERGY), np.zeros(_OCTAVES_OF_ENERGY)
+    mean, variance = np.zeros(_BINS_OF_3_DB), np.zeros(_BINS_OF_3_DB)
     for index, energy in enumerate(vehicle_energy):
-        octave = min(int(math.log2(max(energy, 1.0))), _OCTAVES_OF_ENERGY - 1)
-        mean[octave] += vehicles[index] * energy
-        variance[octave] += vehicles[index] * energy * energy
-    for octave in range(_OCTAVES_OF_ENERGY):
-        steady = background + mean[: octave + 1].sum()
-        if variance[: octave + 1].sum() > (_STEADY_RIPPLE * steady) ** 2 or 2.0 ** (octave + 1) > 0.25 * steady:
-            return 2.0**octave
-    return 2.0**_OCTAVES_OF_ENERGY
+        level_bin = min(int(math.log2(max(energy, 1.0))), _BINS_OF_3_DB - 1)
+        mean[level_bin] += vehicles[index] * energy
+        variance[level_bin] += vehicles[index] * energy * energy
+    for level_bin in range(_BINS_OF_3_DB):
+        steady = background + mean[: level_bin + 1].sum()
+        if variance[: level_bin + 1].sum() > (_STEADY_RIPPLE * steady) ** 2 or 2.0 ** (level_bin + 1) > 0.25 * steady:
+            return 2.0**level_bin
+    return 2.0**_BINS_OF_3_DB
 
 
 @compiled_inner
@@ -128,9 +128,9 @@ def _add_steady_and_floor(history: Floats, steady: Floats) -> None:
         for band in range(BANDS):
             history[step, band] += steady[band]
             weighted += history[step, band] * A_GAINS[band]
-        if weighted < FLOOR:
+        if weighted < FLOOR_ENERGY:
             for band in range(BANDS):
-                history[step, band] += (FLOOR - weighted) * FLOOR_SPECTRUM[band]
+                history[step, band] += (FLOOR_ENERGY - weighted) * FLOOR_SPECTRUM[band]
 
 
 @compiled
@@ -177,7 +177,7 @@ def simulate(
                 steady[band] += sources.power[road, source, band] * per_metre * gain_m
 
     vehicles = flow_per_h * steps * (STEP_S / 3600)
-    faint = _faint_limit(vehicle_energy.ravel(), vehicles.ravel(), max(FLOOR, (steady * A_GAINS).sum()))
+    faint = _faint_limit(vehicle_energy.ravel(), vehicles.ravel(), max(FLOOR_ENERGY, (steady * A_GAINS).sum()))
     history = np.zeros(quarters * STEPS_PER_QUARTER * BANDS, np.float32)
     bounds = _track_bounds(transfer.near_segment, sources.stroke)
     for source in range(per_section):

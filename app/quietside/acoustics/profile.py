@@ -11,7 +11,7 @@ from quietside.support.compiled import compiled_inner
 
 DISTANCE, TOP, BEFORE, ROOF_AREA, ROOF_MOMENT, SOFT_LENGTH = range(6)
 """Columns. The last three integrate z, distance times z, and G along the ground line, which includes the roofs."""
-MATERIAL = ROOF_AREA
+REFLECTOR_MATERIAL = ROOF_AREA
 """A reflector's row holds its material instead, and BEFORE names the reflector before it."""
 COLUMNS = 6
 NONE = -1

@@ -110,8 +110,7 @@ def _push(branches: Floats, depth: int, line: Leg, integrals: Integrals, history
     for column in range(4):
         branches[depth, column], branches[depth, 4 + column] = line[column], integrals[column]
         branches[depth, 8 + column] = history[column]
-    for column in range(3):
-        branches[depth, 12 + column] = weights[column]
+    branches[depth, 12], branches[depth, 13], branches[depth, 14] = weights
     return depth + 1
 
 
@@ -199,14 +198,8 @@ def _trace_ray(
                     reach_m = min(end_m, range_m, _reach_under_m(profile, before, at_m, top_m))
                     x, y = x - ux * _BACK_OFF_M, y - uy * _BACK_OFF_M
                     start = (x, y, ux - 2 * facing * normal_x, uy - 2 * facing * normal_y)
-                    depth = _push(
-                        branches,
-                        depth,
-                        start,
-                        integrals,
-                        (last_top, free, order + 1, canyon),
-                        (weight / chance, left, reach_m),
-                    )
+                    history = (last_top, free, order + 1, canyon)
+                    depth = _push(branches, depth, start, integrals, history, (weight / chance, left, reach_m))
                     free += 1
                 if _hides_a_reflector(profile, reflector, before, at_m, top_m) or free + 4 > PROFILE_POINTS:
                     end_m = 0.0

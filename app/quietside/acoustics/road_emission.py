@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quietside.acoustics.air import TEMPERATURE_C
-from quietside.indicators.levels import OCTAVES_HZ, to_db, to_energy
+from quietside.indicators.decibels import OCTAVES_HZ, to_db, to_energy
 from quietside.support.arrays import Floats, Ints, Texts
 from quietside.support.installation import TABLES_DIR
 
@@ -34,7 +34,7 @@ def _table(name: str, key: str, category: str, *columns: str) -> dict[str, Float
 
 
 def _gradient_db(category: str, slope_percent: float, speed_kmh: Floats) -> Floats | float:
-    """Extra propulsion noise on a slope, uphill positive (equations 2.2.14 to 2.2.16)."""
+    """Extra propulsion noise on a slope, in dB, uphill positive and held at 12 % (equations 2.2.14 to 2.2.16)."""
     steepness = min(12.0, abs(slope_percent))
     if category == "1" and slope_percent < -6:
         return steepness - 6
@@ -69,7 +69,8 @@ def vehicle_power_db(
 ) -> Floats:
     """Unweighted octave sound power [..., 8] of one vehicle, in dB re 1 pW. Speeds under 20 km/h count as 20.
 
-    The energy sum of rolling noise (equation 2.2.4) and propulsion noise (equation 2.2.11).
+    The sum of rolling noise (equation 2.2.4) and propulsion noise (equation 2.2.11), with no upper limit of speed.
+    Estimates take level roads without studded tyres.
     `surface` is a code of table F-4, and `studded_share` the share of studded tyres over the year.
     """
     coefficients = _table(f"F1_emission_{edition}", "coefficient", category, *_BANDS)
@@ -95,9 +96,9 @@ def vehicle_power_db(
     rolling_db = (  # equation 2.2.4
         coefficients["AR"]
         + (coefficients["BR"] + beta) * np.log10(speed / _REFERENCE_SPEED_KMH)
-        + alpha
+        + alpha  # the surface, with beta: equation 2.2.19
         + junction_db[..., :1]
-        + _TEMPERATURE_DB_PER_C[category] * (20.0 - temperature_c)
+        + _TEMPERATURE_DB_PER_C[category] * (20.0 - temperature_c)  # equation 2.2.10
         + (_studded_tyres_db(studded_share, speed) if category == "1" and studded_share else 0.0)
     )
     return to_db(to_energy(rolling_db) + to_energy(propulsion_db))

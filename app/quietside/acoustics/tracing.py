@@ -15,7 +15,7 @@ from quietside.acoustics.paths import Paths, Receiver, Sampling, new_paths
 from quietside.acoustics.profile import NONE, RECEIVER, set_point
 from quietside.acoustics.rays import trace_rays
 from quietside.acoustics.sources import Sources, vehicles_per_metre
-from quietside.indicators.levels import A_GAINS
+from quietside.indicators.decibels import A_GAINS
 from quietside.support.arrays import Floats, Ints
 from quietside.support.compiled import compiled, compiled_inner
 
@@ -165,7 +165,7 @@ def total_energy(transfer: Transfer, sources: Sources) -> Floats:
 def section_energy(transfer: Transfer, sources: Sources) -> tuple[Ints, Floats]:
     """Sections, the near ones first and repeated, and the mean energy [.., source, condition, octave] from each.
 
-    As in `Roads.daily_power_per_m`, a day's flow passes in one hour: scale by an hour's share of it.
+    As in `Sources.daily_power_per_m`, a day's flow passes in one hour: scale by an hour's share of it.
     """
     sections = np.concatenate([sources.section[transfer.near_segment], transfer.far_section])
     gain_m = np.concatenate([transfer.near_gain * transfer.near_length_m[:, None, None], transfer.far_gain_m])

@@ -158,11 +158,7 @@ def to_features(
         ours = dict(zip(values, row, strict=True)) | {"facades": None}
         if ours["status"] == "ok":
             ours["facades"] = {
-                facade: {
-                    "lon": round(lon, 7),
-                    "lat": round(lat, 7),
-                    "height_m": round(height_m, 2),
-                }
+                facade: {"lon": round(lon, 7), "lat": round(lat, 7), "height_m": round(height_m, 2)}
                 | {
                     name: dict(zip(HOURLY_NAMES, days[index, side].T.tolist(), strict=True)) if days.size else None
                     for name, days in hours.items()

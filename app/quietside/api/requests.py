@@ -22,7 +22,7 @@ from quietside.exposure.options import (
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers
 from quietside.geocode.address import Address
 from quietside.support.errors import InputError
-from quietside.tables import ParsedNumbers
+from quietside.tables.numbers import ParsedNumbers
 from quietside.tables.receivers import receivers_at
 
 MAX_RECEIVERS: dict[EngineName, int] = {"surrogate": 1000, "physics": 10}
@@ -61,10 +61,7 @@ class Evaluation(Assumptions):
         None, ge=0, le=MAX_REFLECTIONS, description="For a sensitivity run of the physics engine: the highest order."
     )
     wall_loss: float | None = Field(
-        None,
-        ge=0,
-        le=1,
-        description=f"For such a run: the loss at each reflection, in place of {WALL_LOSS}.",
+        None, ge=0, le=1, description=f"For such a run: the loss at each reflection, in place of {WALL_LOSS}."
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from quietside.api.features import GeoJSONResponse, Hours, Metadata, Point, to_features, typed_fields
+from quietside.api.features import Feature, GeoJSONResponse, Hours, Metadata, to_features, typed_fields
 from quietside.api.problems import documented
 from quietside.api.requests import MAX_RECEIVERS, Evaluation, Home, to_receivers
 from quietside.exposure.options import Options
@@ -38,12 +38,9 @@ class Scenario(Evaluation):
     changes: Changes
 
 
-class ComparedFeature(BaseModel):
+class ComparedFeature(Feature):
     """One receiver."""
 
-    type: Literal["Feature"]
-    id: str | None = None
-    geometry: Point | None
     properties: ComparedDwelling | ComparedPoint  # type: ignore[valid-type]
 
 

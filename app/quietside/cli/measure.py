@@ -211,8 +211,7 @@ def pattern(
     log_options = log_options_of(context)
     from quietside.cli.report import Report
     from quietside.exposure.options import parse_periods
-    from quietside.measure.pattern import classify_sites, fit_patterns
-    from quietside.measure.site_hours import read_site_hours
+    from quietside.measure.pattern import classify_sites, fit_patterns, read_site_hours
     from quietside.support.fitted import load_fitted
     from quietside.support.progress import terminal_progress
 

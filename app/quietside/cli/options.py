@@ -22,8 +22,7 @@ Osm = Annotated[
     Option("--osm", metavar="FILE", help="An OSM extract for this run. Repeat it for more.", rich_help_panel=_MAPS),
 ]
 Sample = Annotated[
-    bool | None,
-    Option("--sample", help="Use the bundled maps of central Helsinki and Kotka.", rich_help_panel=_MAPS),
+    bool | None, Option("--sample", help="Use the bundled maps of central Helsinki and Kotka.", rich_help_panel=_MAPS)
 ]
 Offline = Annotated[
     bool | None, Option("--offline", help="Download nothing, and ask no geocoder.", rich_help_panel=_MAPS)
@@ -48,8 +47,7 @@ Missing = Annotated[
     str | None, Option(metavar="CODES", help="Numbers that stand for no value, such as -99,asthma=9; or none.")
 ]
 Traffic = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="Vehicles a day (aadt) by OSM way, line or point.", rich_help_panel=_OWN),
+    Path | None, Option(metavar="FILE", help="Vehicles a day (aadt) by OSM way, line or point.", rich_help_panel=_OWN)
 ]
 Buildings = Annotated[
     Path | None, Option(metavar="FILE", help="Footprints with height_m or levels.", rich_help_panel=_OWN)
@@ -66,12 +64,7 @@ Reflections = Annotated[
 ]
 WallLoss = Annotated[
     float | None,
-    Option(
-        metavar="X",
-        help="The share lost at a reflection.",
-        show_default="0.25",
-        rich_help_panel=_SENSITIVITY,
-    ),
+    Option(metavar="X", help="The share lost at a reflection.", show_default="0.25", rich_help_panel=_SENSITIVITY),
 ]
 Periods = Annotated[str, Option(metavar="D,E,N", help="The hours at which Lden's day, evening and night start.")]
 

@@ -1,6 +1,8 @@
 """`quietside osm`."""
 
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -9,18 +11,15 @@ from quietside.support.errors import InputError
 
 if TYPE_CHECKING:
     from quietside.osm.extract import Extract
+    from quietside.support.progress import Progress
 
 app = Typer(help="Manage the OpenStreetMap data that answers every run.", no_args_is_help=True)
 
 
-def _describe(extract: "Extract") -> str:
-    from contextlib import closing
-
+def _describe(extract: "Extract", data_dir: Path, progress: "Progress") -> str:
     from quietside.geocode.indexing import open_index
-    from quietside.support.progress import terminal_progress
-    from quietside.support.settings import load_settings
 
-    with terminal_progress() as progress, closing(open_index([extract], load_settings().data_dir, progress)) as index:
+    with closing(open_index([extract], data_dir, progress)) as index:
         counts, addressed = extract.counts, index.addressed_buildings()
     lines = [
         f"{extract.name}: {counts['buildings']:,} buildings, {counts['roads']:,} roads,"
@@ -41,8 +40,6 @@ def add(
     replace: Annotated[bool, Option("--replace", help="Take the place of an extract of the same name.")] = False,
 ) -> None:
     """Import an extract and keep a copy of it."""
-    from tempfile import TemporaryDirectory
-
     from quietside.osm.extract_store import ExtractStore, download_extract, is_url
     from quietside.support.progress import terminal_progress
     from quietside.support.settings import load_settings
@@ -54,7 +51,8 @@ def add(
     with terminal_progress() as progress, TemporaryDirectory(dir=settings.data_dir, prefix="download-") as scratch:
         file = download_extract(source, Path(scratch), progress) if is_url(source) else Path(source)
         extract = ExtractStore(settings.data_dir, progress).add(file, replace=replace)
-    print(f"Added {_describe(extract)}")
+        description = _describe(extract, settings.data_dir, progress)
+    print(f"Added {description}")
 
 
 @app.command("list")
@@ -65,8 +63,9 @@ def list_added() -> None:
     from quietside.support.settings import load_settings
 
     with terminal_progress() as progress:
-        extracts = ExtractStore(load_settings().data_dir, progress).added()
-    print("\n".join(map(_describe, extracts)) or "No extract is added. Add one with `quietside osm add FILE`.")
+        data_dir = load_settings().data_dir
+        descriptions = [_describe(one, data_dir, progress) for one in ExtractStore(data_dir, progress).added()]
+    print("\n".join(descriptions) or "No extract is added. Add one with `quietside osm add FILE`.")
 
 
 @app.command()

@@ -9,7 +9,7 @@ from typer import Context
 
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.options import EngineName, Options, parse_conditions
-from quietside.indicators.dwelling import HOURS
+from quietside.indicators.daily import HOURS
 from quietside.support.progress import Progress, terminal_progress
 from quietside.support.settings import Settings, load_settings
 from quietside.tables import check_writable, read_table

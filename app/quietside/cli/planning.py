@@ -56,17 +56,14 @@ def draw_map(
         maps = estimator.catalogue.current()
         box = box_to_map(bbox, maps)
         about = provenance(options, maps) | {"map": {"bbox": box, "height_m": height, "hour": hour}}
+        view = noise_map.MapView(box, height, resolution, shown, hour)
         if is_raster:
-            raster = noise_map.ground_raster(
-                estimator, maps, box, (resolution, height), (shown, hour), options, progress
-            )
+            raster = noise_map.ground_raster(estimator, maps, view, options, progress)
             write_geotiff(raster, output, shown, about)
             picture = Picture(maps, box, [f"{height:g} m above the ground{when}"])
             picture.draw_raster(raster, shown)
         else:
-            points, places, values = noise_map.facade_layer(
-                estimator, maps, box, height, (shown, hour), options, progress
-            )
+            points, places, values = noise_map.facade_layer(estimator, maps, view, options, progress)
             write_table(points, output, metadata=about, columns=noise_map.FACADE_COLUMNS)
             picture = Picture(maps, box, [f"The {facade} exposed façade{when}" for facade in options.facades])
             picture.draw_points(places, values, shown, width_m=6.0)

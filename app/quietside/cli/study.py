@@ -33,8 +33,7 @@ def correlate(
     """Correlate each indicator with each outcome, and the indicators with one another."""
     require_extra("study")
     from quietside.cli.report import Report
-    from quietside.cohort.correlation import correlate_cohort
-    from quietside.cohort.outcomes import join_cohort
+    from quietside.cohort.correlation import correlate_cohort, join_cohort
     from quietside.tables import read_table
 
     report = Report(output, [results, outcomes], ["overlap"])

@@ -7,10 +7,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from quietside.cohort.outcomes import FACADE_INDICATORS
+from quietside.cohort.correlation import FACADE_INDICATORS
 from quietside.indicators.catalogue import Indicator
 from quietside.support.errors import InputError, LimitError
-from quietside.tables import find_column, read_table
+from quietside.tables import read_table
+from quietside.tables.columns import find_column
 from quietside.tables.findings import Sheet
 from quietside.tables.numbers import clean_text, parse_numbers
 from quietside.tables.variables import refuse_shifted_rows

@@ -29,7 +29,7 @@ class Immission(Generic[Trace]):
     """Without the floor, so that very quiet façades still differ."""
     sections: Ints
     energy: Floats
-    """What each entry of `sections` adds, on any scale. A section may repeat."""
+    """What each entry of `sections` adds, in proportion only. A section may repeat."""
     engine_sd_db: float
     """The engine's error to expect in Lden, against the converged physics."""
     trace: Trace

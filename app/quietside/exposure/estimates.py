@@ -8,7 +8,7 @@ import numpy as np
 
 from quietside.exposure.options import Options
 from quietside.indicators.catalogue import HOURLY_NAMES, MODELLED_NAMES
-from quietside.indicators.dwelling import HOURS
+from quietside.indicators.daily import HOURS
 from quietside.support.arrays import Floats, Ints, Objects
 
 Status = Literal["ok", "invalid_input", "not_found", "ambiguous", "no_building", "no_data"]

@@ -52,29 +52,23 @@ class Estimator:
     def parts(self, maps: Maps, located: Receivers, options: Options, progress: Progress = silent) -> Iterator[Part]:
         """The estimates of a few neighbours at a time, so that the caller need not hold them all."""
 
-        def estimate(homes: Homes) -> Estimates:
+        def step(homes: Homes) -> Estimates:
             if homes.source is None:
                 return refuse_homes(homes, options)
             scene = self.scenes.get(homes.source, homes.cell, options.overrides)
             return estimate_homes(self.engines[options.engine], scene, homes, options)
 
-        return self.map_homes(estimate, maps, located, options.engine, "Estimating", progress)
+        return self.map_homes(step, maps, located, options, progress)
 
     def map_homes(
-        self,
-        step: Callable[[Homes], Result],
-        maps: Maps,
-        located: Receivers,
-        engine: EngineName,
-        task: str,
-        progress: Progress,
+        self, step: Callable[[Homes], Result], maps: Maps, located: Receivers, options: Options, progress: Progress
     ) -> Iterator[tuple[Ints, Result]]:
         """Apply a step to the homes of each cell, on all workers. Yields their rows and what it returns."""
-        groups, done = group_by_cell(maps, located, self.engines[engine].homes_per_task), 0
-        progress(task, done, len(located))
+        groups, done = group_by_cell(maps, located, self.engines[options.engine].homes_per_task), 0
+        progress("Estimating", done, len(located))
         for homes, result in in_parallel(step, groups, min(self.settings.workers, len(located))):
             yield homes.rows, result
-            progress(task, done := done + len(homes.rows), len(located))
+            progress("Estimating", done := done + len(homes.rows), len(located))
 
     def warm_up(self) -> None:
         """Answer for one home, so that the code is compiled or loaded before anyone waits for it."""

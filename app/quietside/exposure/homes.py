@@ -15,7 +15,7 @@ from quietside.exposure.options import Options
 from quietside.exposure.receivers import Receivers
 from quietside.exposure.uncertainty import margins_db, ordered_margins_db, weighted_by_sound
 from quietside.geocode.address import Found
-from quietside.indicators.dwelling import dwelling_indicators, map_levels_db
+from quietside.indicators.daily import dwelling_indicators, map_levels_db
 from quietside.osm.grid import Cell
 from quietside.osm.source import MapSource
 from quietside.osm.tags import STOREY_M

@@ -8,11 +8,11 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from quietside.acoustics.passby import FLOOR
+from quietside.acoustics.passby import FLOOR_ENERGY
 from quietside.acoustics.sources import Kinds
 from quietside.acoustics.tracing import REFERENCE_SAMPLING
-from quietside.indicators.dwelling import DIRECTIVE_PERIODS, Periods
-from quietside.indicators.levels import to_db
+from quietside.indicators.daily import DIRECTIVE_PERIODS, Periods
+from quietside.indicators.decibels import to_db
 from quietside.indicators.sleep import WINDOWS_DB
 from quietside.scene.overrides import NO_OVERRIDES, Overrides
 from quietside.support.arrays import Floats
@@ -80,7 +80,9 @@ class Conditions:
 
     def hourly_laeq_db(self, energy: Floats, kinds: Kinds) -> Floats:
         """[.., hour], held at the floor, from energies [.., kind, condition] at a day's flow per hour."""
-        return to_db(np.maximum(FLOOR, np.einsum("...cw,hc,hw->...h", energy, self.hour_shares(kinds), _WEATHER)))
+        return to_db(
+            np.maximum(FLOOR_ENERGY, np.einsum("...cw,hc,hw->...h", energy, self.hour_shares(kinds), _WEATHER))
+        )
 
     def _weights(self, kinds: Kinds, by_hour: Floats) -> Floats:
         return (self.hour_shares(kinds) * by_hour[:, None]).T @ _WEATHER

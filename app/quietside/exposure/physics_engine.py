@@ -4,25 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from quietside.acoustics import tracing
 from quietside.acoustics.geometry import Geometry, with_wall_loss
-from quietside.acoustics.passby import FLOOR, STEP_S, simulate
+from quietside.acoustics.passby import FLOOR_ENERGY, STEP_S, simulate
 from quietside.acoustics.paths import Receiver, Sampling
 from quietside.acoustics.sources import Sources
-from quietside.acoustics.tracing import (
-    REFERENCE_SAMPLING,
-    Transfer,
-    find_map_transfer,
-    find_transfer,
-    position_seed,
-    section_energy,
-    total_energy,
-)
+from quietside.acoustics.tracing import REFERENCE_SAMPLING, Transfer, position_seed, section_energy, total_energy
 from quietside.exposure.engine import Candidates, Engine, Extremes, Immission
 from quietside.exposure.options import Conditions
 from quietside.exposure.provenance import model_version
 from quietside.indicators.catalogue import HOURLY_NAMES
-from quietside.indicators.history import hour_indicators
-from quietside.indicators.levels import A_GAINS, to_db
+from quietside.indicators.decibels import A_GAINS, to_db
+from quietside.indicators.hourly import hour_indicators
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats, Ints
 
@@ -51,7 +44,7 @@ def simulate_hours(
     for hour, shares in enumerate(hour_shares):
         history = simulate(transfer, sources, shares, favourable[hour], quarters, np.random.default_rng([seed, hour]))
         rows[hour] = hour_indicators(history, STEP_S, window_db[hour])
-        rows[hour, _LAEQ] = to_db(max(FLOOR, shares @ energy @ [1 - favourable[hour], favourable[hour]]))
+        rows[hour, _LAEQ] = to_db(max(FLOOR_ENERGY, shares @ energy @ [1 - favourable[hour], favourable[hour]]))
     return rows
 
 
@@ -59,7 +52,7 @@ def trace_energy(
     geometry: Geometry, sources: Sources, receiver: Receiver, sampling: Sampling, weights: Floats, seed: int
 ) -> tuple[Transfer, Ints, Floats]:
     """The paths to a point, the sections that they come from, and each one's energy under `Conditions`' weights."""
-    transfer = find_transfer(geometry, sources, receiver, sampling, seed)
+    transfer = tracing.find_transfer(geometry, sources, receiver, sampling, seed)
     sections, by_band = section_energy(transfer, sources)
     return transfer, sections, (by_band @ A_GAINS * weights[sources.kind[sections]]).sum(axis=(1, 2))
 
@@ -82,7 +75,7 @@ class PhysicsEngine(Engine[Transfer]):
     def __init__(self, run: int = 0, sampling: Sampling = REFERENCE_SAMPLING) -> None:
         self.version = model_version("physics")
         self._run = run
-        self._effort = sampling
+        self._sampling = sampling
 
     def _seed(self, receiver: Receiver) -> int:
         return position_seed(receiver) + (self._run << 48)
@@ -106,7 +99,7 @@ class PhysicsEngine(Engine[Transfer]):
     def immissions(
         self, scene: Scene, receivers: Sequence[Receiver], conditions: Conditions
     ) -> list[Immission[Transfer]]:
-        return [self._immission(scene, receiver, conditions, self._effort) for receiver in receivers]
+        return [self._immission(scene, receiver, conditions, self._sampling) for receiver in receivers]
 
     def choose_facades(self, scene: Scene, candidates: Candidates, conditions: Conditions) -> list[Extremes[Transfer]]:
         """The few that are nearest to each extreme in a coarse trace are traced in full."""
@@ -115,7 +108,7 @@ class PhysicsEngine(Engine[Transfer]):
 
     def map_energy(self, scene: Scene, immission: Immission[Transfer]) -> tuple[Floats, float]:
         geometry, sources, receiver = scene.geometry, scene.sources, immission.receiver
-        transfer = find_map_transfer(geometry, sources, receiver, self._effort, self._seed(receiver))
+        transfer = tracing.find_map_transfer(geometry, sources, receiver, self._sampling, self._seed(receiver))
         return total_energy(transfer, sources), _RAY_NOISE_DB
 
     def hourly_indicators(

@@ -12,7 +12,7 @@ from quietside.exposure.engine import Candidates, Engine, Extremes, Immission
 from quietside.exposure.facades import SAME_SIDE_COSINE
 from quietside.exposure.options import FAVOURABLE_BY_HOUR, Conditions
 from quietside.exposure.provenance import model_version
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Bools, Floats
 from quietside.surrogate.correction import Corrected, by_cause, correct, mean_level_db
@@ -104,15 +104,15 @@ class SurrogateEngine(Engine[Corrected]):
     ) -> list[Immission[Corrected]]:
         terms, weights = self._terms(scene), conditions.lden_weights(scene.sources.kinds)
         summaries = summarise_points(scene.geometry, terms, receivers)
-        immission = []
+        found = []
         for receiver, point in zip(receivers, correct(summaries, self._trees.predict), strict=True):
             summary, lden_energy = point.summary, float((point.energy * weights).sum())
             sections = terms.sources.section[summary.paths.segment]
             sd_db = self._error_db(LEVEL, summary.features)
             energy = path_energy(terms, summary, point.correction_db)
             unusual = self._is_unusual(summary.features, lden_energy)
-            immission.append(Immission(receiver, lden_energy, sections, energy, sd_db, point, unusual))
-        return immission
+            found.append(Immission(receiver, lden_energy, sections, energy, sd_db, point, unusual))
+        return found
 
     def choose_facades(self, scene: Scene, candidates: Candidates, conditions: Conditions) -> list[Extremes[Corrected]]:
         """Only the extremes of a coarse trace are traced again, with more rays."""
@@ -121,6 +121,7 @@ class SurrogateEngine(Engine[Corrected]):
         sides = []
         for home, levels_db, found in zip(candidates, coarse_db, traced, strict=True):
             index = [home.index(immission.receiver) for immission in found]
+            levels_db = levels_db.copy()  # coarse, but for the points that were traced again
             levels_db[index] = mean_level_db(np.array([immission.trace.energy for immission in found]))
             most, least = (
                 correct_selection_bias(found[end], levels_db - levels_db[index[end]], sign, self._choice_factor)

@@ -72,9 +72,7 @@ DWELLING = (
     Indicator("lnight_children", "dB(A)", "The equivalent level over a child's night, 21-07 h."),
     *(
         Indicator(
-            f"sdi_{group}",
-            "index",
-            f"The sleep disturbance index of a child {_aged(group)}, from bedtime to 07 h.",
+            f"sdi_{group}", "index", f"The sleep disturbance index of a child {_aged(group)}, from bedtime to 07 h."
         )
         for group in AGE_GROUPS
     ),

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, exceeded, octaves_to_thirds, to_energy
+from quietside.indicators.decibels import OCTAVES_HZ, THIRDS_HZ, exceeded, octaves_to_thirds, to_energy
 from quietside.support.arrays import Floats
 from quietside.support.compiled import compiled, compiled_inner
 from quietside.support.errors import InputError

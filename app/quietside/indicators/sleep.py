@@ -7,7 +7,7 @@ That interval and the age shifts were chosen to fit Equal-Life's published outpu
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.support.arrays import Floats
 
 # Median outdoor-indoor level differences (Locher et al. 2018, doi:10.3390/ijerph15010149).

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from quietside.indicators.dwelling import HOURS
+from quietside.indicators.daily import HOURS
 from quietside.jobs.batch import Batch
 from quietside.jobs.results import FinishedBatch
 from quietside.jobs.store import HOURLY_BY_DEFAULT_ROWS, Job, JobRequest

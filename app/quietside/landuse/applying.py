@@ -23,8 +23,7 @@ from quietside.osm.grid import Box
 from quietside.planning.raster import Raster, blank_raster
 from quietside.support.errors import InputError
 from quietside.support.fitted import Fitted
-from quietside.tables import join_result
-from quietside.tables.columns import quoted
+from quietside.tables.columns import join_result, quoted
 from quietside.tables.findings import MAIN, Findings, Sheet
 
 _PIXELS_AT_ONCE = 200_000

@@ -19,7 +19,8 @@ from quietside.osm.layers import BUILDINGS, GROUND, OTHER_SOURCES, ROADS, ZONES
 from quietside.osm.source import MapSource
 from quietside.support.arrays import Bools, Floats
 from quietside.support.errors import InputError, LimitError
-from quietside.tables import find_column, read_table
+from quietside.tables import read_table
+from quietside.tables.columns import find_column
 from quietside.tables.numbers import clean_text
 from quietside.tables.positions import find_shapes
 from quietside.tables.problems import Problems

@@ -22,7 +22,7 @@ from quietside.support.errors import InputError, LimitError
 from quietside.support.fitted import Fitted
 from quietside.support.progress import Progress, silent
 from quietside.support.settings import available_cores
-from quietside.tables import join_result
+from quietside.tables.columns import join_result
 from quietside.tables.findings import MAIN, Findings, Sheet
 from quietside.tables.numbers import clean_text
 from quietside.tables.variables import choose_column, read_variable

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from quietside.indicators.catalogue import Indicator
-from quietside.indicators.dwelling import HOURS
+from quietside.indicators.daily import HOURS
 from quietside.measure.columns import MEASURED, REASON, SITE, START
 from quietside.measure.indicators import MAX_EPOCHS, file_label
 from quietside.measure.logs.samples import LogOptions

@@ -10,11 +10,11 @@ from quietside.exposure.options import Conditions, Options
 from quietside.exposure.provenance import provenance
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import DWELLING, DWELLING_NAMES, HOURLY, HOURLY_NAMES, Indicator
-from quietside.indicators.dwelling import HOURS
+from quietside.indicators.daily import HOURS
 from quietside.measure.columns import HOUR
 from quietside.support.arrays import Floats
 from quietside.support.errors import InputError
-from quietside.tables import ParsedNumbers
+from quietside.tables.numbers import ParsedNumbers
 from quietside.tables.receivers import receivers_at
 
 COLUMNS = (

@@ -3,7 +3,8 @@
 import numpy as np
 
 from quietside.indicators.catalogue import AGE_GROUPS, EMERGENCES_DB, EVENT_THRESHOLDS_DB
-from quietside.indicators.history import (
+from quietside.indicators.decibels import exceeded, to_db
+from quietside.indicators.hourly import (
     EVENT_GAP_S,
     HOUR_S,
     QUARTER_HOUR_S,
@@ -12,7 +13,6 @@ from quietside.indicators.history import (
     level_indicators,
     limit_energy,
 )
-from quietside.indicators.levels import exceeded, to_db
 from quietside.indicators.loudness import loudness_indicators, third_octave_loudness
 from quietside.measure import soundscape
 from quietside.measure.columns import RISE_PERCENTS, SPECTRUM, TONAL_BANDS, TONES

@@ -14,8 +14,8 @@ from matplotlib.figure import Figure
 from quietside.exposure.columns import decimals
 from quietside.exposure.options import Conditions
 from quietside.indicators.catalogue import DWELLING_NAMES, HOURLY_NAMES, Indicator
-from quietside.indicators.dwelling import HOURS, Periods, dwelling_indicators
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.daily import HOURS, Periods, dwelling_indicators
+from quietside.indicators.decibels import to_db, to_energy
 from quietside.measure import comparing
 from quietside.measure.columns import EPOCH_COLUMNS, HOUR_COLUMNS, MEASURED, SITE_COLUMNS, SOUNDSCAPE, SPECTRUM
 from quietside.measure.epoch import Epoch

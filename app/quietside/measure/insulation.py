@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from quietside.indicators.catalogue import Indicator
-from quietside.indicators.history import QUARTER_HOUR_S
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.decibels import to_db, to_energy
+from quietside.indicators.hourly import QUARTER_HOUR_S
 from quietside.measure.columns import REASON, SECONDS, START
 from quietside.measure.indicators import laid_out
 from quietside.measure.seconds import Seconds

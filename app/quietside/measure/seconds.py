@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.indicators.history import QUARTER_HOUR_S
+from quietside.indicators.hourly import QUARTER_HOUR_S
 from quietside.measure.logs.reading import read_epoch_samples
 from quietside.measure.logs.samples import SECOND, EpochSamples, LogOptions
 from quietside.measure.spectrum import AUDIBLE

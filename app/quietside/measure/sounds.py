@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from quietside.indicators.catalogue import Indicator
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.measure.logs.audio import STEPS_PER_SECOND, SUFFIXES, Filterbank, first_sample, open_audio
 from quietside.measure.network import class_chances, fit_network
 from quietside.measure.spectrum import BANDS_HZ, a_weighted, between
@@ -19,7 +19,8 @@ from quietside.support.arrays import Floats, Ints
 from quietside.support.errors import InputError, LimitError
 from quietside.support.fitted import Fitted
 from quietside.support.progress import Progress, silent
-from quietside.tables import find_column, join_result, read_table
+from quietside.tables import read_table
+from quietside.tables.columns import find_column, join_result
 from quietside.tables.findings import MAIN, Findings, Sheet
 from quietside.tables.numbers import clean_text
 from quietside.tables.variables import refuse_shifted_rows

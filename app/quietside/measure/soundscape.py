@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import signal
 
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.measure.spectrum import between
 from quietside.support.arrays import Floats
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from quietside.indicators.levels import OCTAVES_HZ, THIRDS_HZ, to_energy
+from quietside.indicators.decibels import OCTAVES_HZ, THIRDS_HZ, to_energy
 from quietside.support.arrays import Bools, Floats
 
 Weighting = Literal["A", "C", "Z"]

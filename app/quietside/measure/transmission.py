@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, signal
 
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.decibels import to_db, to_energy
 from quietside.measure.seconds import Seconds
 from quietside.support.arrays import Floats, Ints
 from quietside.support.errors import InputError

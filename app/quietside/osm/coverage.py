@@ -31,7 +31,7 @@ class Evidence:
 
     def __init__(self, header_box: Sequence[float]) -> None:
         self.header_box = header_box
-        self.coasts: list[Floats] = []
+        self.coasts: list[Floats] = []  # each with the sea on its right
         self.waters: list[shapely.Geometry] = []
         self._sites = array("f")
         self._highway_ends = array("d")
@@ -46,10 +46,6 @@ class Evidence:
         self._highway_points.frombytes(outline.astype(np.float32).tobytes())
         self._highway_sizes.append(len(outline))
         self._highway_ends.frombytes(points[[0, -1]].tobytes())
-
-    def add_coast(self, points: Floats) -> None:
-        """A stretch of coastline, with the sea on its right."""
-        self.coasts.append(points)
 
     def add_water(self, area: shapely.Geometry) -> None:
         if area.area * METRES_PER_DEGREE**2 > 100_000:

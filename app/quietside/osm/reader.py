@@ -166,7 +166,7 @@ class Reader:
                 self.problems.update(f"{layer.name} cut short" for layer in layers)
             for run in runs:
                 if is_coast:
-                    self.evidence.add_coast(points[run])
+                    self.evidence.coasts.append(points[run])
                     yield Feature(SHORES, osm_id, _kept(tags), shapely.linestrings(points[run]))
                 elif "highway" in tags:
                     self.evidence.add_highway(points[run])

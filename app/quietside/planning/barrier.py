@@ -16,7 +16,7 @@ from cachetools import LRUCache, cached
 from scipy.optimize import least_squares
 
 from quietside.acoustics.geometry import Geometry
-from quietside.acoustics.passby import FLOOR
+from quietside.acoustics.passby import FLOOR_ENERGY
 from quietside.acoustics.paths import Receiver
 from quietside.acoustics.tracing import REFERENCE_SAMPLING, position_seed
 from quietside.exposure.estimator import Estimator, locate
@@ -26,7 +26,7 @@ from quietside.exposure.physics_engine import trace_energy
 from quietside.exposure.provenance import provenance
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import Indicator
-from quietside.indicators.levels import to_db
+from quietside.indicators.decibels import to_db
 from quietside.osm.grid import Cell
 from quietside.planning.changes import NewWall, with_walls
 from quietside.scene.scene import Scene
@@ -143,11 +143,10 @@ def _levels_db(
                 2
             ].sum()
 
-        return [to_db(np.maximum([energy(one, point) for one in geometries(scene)], FLOOR)) for point in points]
+        return [to_db(np.maximum([energy(one, point) for one in geometries(scene)], FLOOR_ENERGY)) for point in points]
 
     levels_db = np.full((len(located), len(walls) + 1), np.nan)
-    task = "Tracing the area" if options.at_point else "Tracing the homes"
-    for rows, part_db in estimator.map_homes(step, maps, located, "physics", task, progress):
+    for rows, part_db in estimator.map_homes(step, maps, located, options, progress):
         levels_db[rows] = part_db
     return levels_db
 

@@ -1,6 +1,7 @@
 """A noise map's estimates: over the open ground, or at the façades of every building."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -34,6 +35,16 @@ FACADE_COLUMNS = (
 )
 
 
+class MapView(NamedTuple):
+    """What a map shows, how high above the ground, and with what width of pixel."""
+
+    box: Box
+    height_m: float
+    pixel_m: float
+    indicator: Indicator
+    hour: int | None
+
+
 def find_indicator(name: str, hour: int | None) -> Indicator:
     if name in HOURLY_NAMES and hour is None:
         raise InputError(f"{name} is an hourly indicator. Choose the hour with --hour, from 0 to 23.")
@@ -57,22 +68,13 @@ def _check_answered(values: Floats) -> None:
         raise InputError(f"No loaded map has anything in this bbox. Longitude comes first. {ADD_A_MAP}")
 
 
-def ground_raster(
-    estimator: Estimator,
-    maps: Maps,
-    box: Box,
-    spacing: tuple[float, float],
-    shown: tuple[Indicator, int | None],
-    options: Options,
-    progress: Progress,
-) -> Raster:
-    """`spacing` is the width of a pixel and the height above the ground, in metres."""
-    pixel_m, height_m = spacing
+def ground_raster(estimator: Estimator, maps: Maps, view: MapView, options: Options, progress: Progress) -> Raster:
+    box, height_m, pixel_m, indicator, hour = view
     raster, lon, lat = blank_raster(box, pixel_m)
     located = locate(Receivers.at(lon, lat, height_m), maps, estimator.settings, progress)
     values = raster.values.reshape(-1)
     for rows, part in estimator.parts(maps, located, options, progress):
-        values[rows] = values_of(part, *shown)[:, 0]
+        values[rows] = values_of(part, indicator, hour)[:, 0]
     _check_answered(values)
     return raster
 
@@ -90,22 +92,17 @@ def _facade_points(estimates: Estimates, options: Options, version: str) -> gpd.
 
 
 def facade_layer(
-    estimator: Estimator,
-    maps: Maps,
-    box: Box,
-    height_m: float,
-    shown: tuple[Indicator, int | None],
-    options: Options,
-    progress: Progress,
+    estimator: Estimator, maps: Maps, view: MapView, options: Options, progress: Progress
 ) -> tuple[gpd.GeoDataFrame, Floats, Floats]:
     """The table; and for a picture, [building, façade, longitude or latitude] and the shown values."""
+    box, height_m, _, indicator, hour = view
     middles = np.array([Cell(cell).bounds for cell in cell_ids_in_box(*box)]).reshape(-1, 2, 2).mean(axis=1)
     maps.fetch(maps.tiles_for(*np.clip(middles, box[:2], box[2:]).T), progress)
     homes = homes_in(maps, box)[1]
     receivers = Receivers.at(homes.lon, homes.lat, height_m)
     values, parts = np.full((len(receivers), len(options.facades)), np.nan), []
     for rows, part in estimator.parts(maps, receivers, options, progress):
-        values[rows] = values_of(part, *shown)
+        values[rows] = values_of(part, indicator, hour)
         parts.append((rows, replace(part, hours=part.hours[:, :, :0].copy())))
     estimates = join_parts(parts, len(receivers), replace(options, keep_hours=False))
     _check_answered(values)

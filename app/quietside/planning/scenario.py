@@ -1,8 +1,8 @@
-"""Before and after, at the same points and with the same random numbers."""
+"""Before and after, at the same points and with the same random numbers. Always by the physics engine."""
 
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,7 @@ import pandas as pd
 import shapely
 from cachetools import LRUCache, cached
 
-from quietside.exposure.columns import (
-    HOURLY_COLUMNS,
-    LEADING,
-    TRAILING,
-    facade_columns,
-    hourly_values,
-    indicator_columns,
-    result_values,
-)
+from quietside.exposure import columns
 from quietside.exposure.engine import Engine, Immission
 from quietside.exposure.estimates import Estimates, join_parts
 from quietside.exposure.estimator import Estimator, locate
@@ -53,16 +45,21 @@ _GONE: Refusal = ("no_building", "The scenario takes this building away, or buil
 
 
 def _indicators(options: Options) -> list[Indicator]:
-    return [column for column in indicator_columns(options.facades) if not column.name.endswith(("_lo", "_hi"))]
+    return [column for column in columns.indicator_columns(options.facades) if not column.name.endswith(("_lo", "_hi"))]
 
 
-def in_each_case(columns: list[Indicator] | tuple[Indicator, ...]) -> Iterator[Indicator]:
-    for column in columns:
+def in_each_case(indicators: Iterable[Indicator]) -> Iterator[Indicator]:
+    for column in indicators:
         yield from (Indicator(f"{column.name}_{case}", column.unit, column.meaning + CASES[case]) for case in CASES)
 
 
 def comparison_columns(options: Options) -> tuple[Indicator, ...]:
-    return (*LEADING, *in_each_case(_indicators(options)), *facade_columns(options.facades), *TRAILING)
+    return (
+        *columns.LEADING,
+        *in_each_case(_indicators(options)),
+        *columns.facade_columns(options.facades),
+        *columns.TRAILING,
+    )
 
 
 def _cases(before: Floats, after: Floats) -> dict[str, Floats]:
@@ -81,7 +78,7 @@ class Comparison:
     def values(self) -> dict[str, Any]:
         """An array for each of `comparison_columns`."""
         before, after = (
-            result_values(one, self.options, self.about["model_version"]) for one in (self.before, self.after)
+            columns.result_values(one, self.options, self.about["model_version"]) for one in (self.before, self.after)
         )
         compared = {
             f"{column.name}_{case}": numbers
@@ -91,7 +88,7 @@ class Comparison:
         return {column.name: (before | compared)[column.name] for column in comparison_columns(self.options)}
 
     def hours(self) -> dict[str, Floats]:
-        return _cases(hourly_values(self.before), hourly_values(self.after))
+        return _cases(columns.hourly_values(self.before), columns.hourly_values(self.after))
 
 
 def _is_built_over(scene: Scene, immission: Immission[Any]) -> bool:
@@ -128,7 +125,7 @@ def compare(
     """The façades are chosen before the changes. A change that touches no receiver's scene raises InputError."""
     if len(receivers) > MAX_RECEIVERS:
         raise LimitError(f"A scenario takes at most {MAX_RECEIVERS:,} receivers. Keep those near the changes.")
-    maps = estimator.catalogue.current()
+    maps, options = estimator.catalogue.current(), replace(options, engine="physics")
     located = locate(receivers, maps, estimator.settings, progress)
 
     @cached(LRUCache(2), key=lambda source, scene: (source.key, scene.cell), condition=threading.Condition())
@@ -142,7 +139,7 @@ def compare(
         new, used = changed(homes.source, scene)
         return *_compare_homes(estimator.engines[options.engine], scene, new, homes, options), used
 
-    parts = list(estimator.map_homes(step, maps, located, options.engine, "Comparing", progress))
+    parts = list(estimator.map_homes(step, maps, located, options, progress))
     before = join_parts(((rows, part) for rows, (part, _, _) in parts), len(located), options)
     after = join_parts(((rows, part) for rows, (_, part, _) in parts), len(located), options)
     untouched = set(changes.labels()).difference(*(used for _, (_, _, used) in parts))
@@ -167,5 +164,5 @@ def write_compared_hours(frame: pd.DataFrame, found: Comparison, path: Path) -> 
         for index, name in enumerate(HOURLY_NAMES)
         for case, hours in cases.items()
     }
-    columns = (*HOURLY_COLUMNS[: keys.shape[1]], *in_each_case(HOURLY))
-    write_table(keys.join(pd.DataFrame(values)), path, metadata=found.about, columns=columns)
+    described = (*columns.HOURLY_COLUMNS[: keys.shape[1]], *in_each_case(HOURLY))
+    write_table(keys.join(pd.DataFrame(values)), path, metadata=found.about, columns=described)

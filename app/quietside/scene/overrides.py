@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from quietside.osm.grid import Cell
-from quietside.traffic.streets import HALO_M
+from quietside.traffic.streets import ROUTING_HALO_M
 from quietside.traffic.user_flows import apply_user_flows
 
 _SAME_BUILDING_OVERLAP = 0.2
@@ -82,7 +82,7 @@ class Overrides:
     def apply_to_links(self, links: pd.DataFrame, cell: Cell) -> pd.DataFrame:
         if self.traffic is None or links.empty:
             return links.assign(users_traffic=False)
-        return apply_user_flows(links, self._near("traffic", cell, HALO_M))
+        return apply_user_flows(links, self._near("traffic", cell, ROUTING_HALO_M))
 
 
 NO_OVERRIDES = Overrides()

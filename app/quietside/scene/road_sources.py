@@ -18,7 +18,7 @@ from quietside.acoustics.road_emission import (
     vehicle_powers,
 )
 from quietside.acoustics.sources import Sources
-from quietside.indicators.levels import A_GAINS, to_energy
+from quietside.indicators.decibels import A_GAINS, to_energy
 from quietside.scene.scene import Sections
 from quietside.scene.streets import FLYOVER_HEIGHT_M
 from quietside.support.arrays import Bools, Floats, Ints, Objects

@@ -17,7 +17,7 @@ FLYOVER_HEIGHT_M = 5.0
 _LEAST_FACING_COSINE = math.cos(math.radians(50))
 # In choosing a home's street, these count as so much farther away.
 _HANDICAPS_M = {"service": 25.0, **dict.fromkeys(("motorway", "motorway_link", "trunk_link"), 100.0)}
-_NOT_THE_ADDRESS_M = 20.0
+_ADDRESS_BONUS_M = 20.0
 
 
 class Streets(NamedTuple):
@@ -89,5 +89,5 @@ def street_front(
     way_m = (way_m + np.hypot(*(points[:, :2] - home).T)[:, None]).min(axis=0)
     for index, street in enumerate(around.tolist() if address else ()):
         if street < len(streets.name) and streets.name[street].casefold() in address.casefold():
-            way_m[index] -= _NOT_THE_ADDRESS_M
+            way_m[index] -= _ADDRESS_BONUS_M
     return faced[:, way_m.round(3).argmin()]

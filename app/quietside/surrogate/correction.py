@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.decibels import to_db, to_energy
 from quietside.support.arrays import Floats
 from quietside.surrogate.features import FAR, MEAN_WEATHER, NEAR, POINT_FEATURES, PathSummary
 from quietside.surrogate.trees import FAR_ODDS, LEVEL, MAP_LEVEL, MAP_WEATHER, WEATHER, Predict

@@ -14,7 +14,7 @@ from quietside.acoustics.ground import BANDS
 from quietside.acoustics.paths import Paths, Receiver
 from quietside.acoustics.sources import Sources, vehicles_per_metre
 from quietside.acoustics.tracing import MAP_REFLECTIONS, MAP_WALL_ABSORPTION, NEAR_M
-from quietside.indicators.levels import A_GAINS
+from quietside.indicators.decibels import A_GAINS
 from quietside.support.arrays import Bools, Floats
 from quietside.support.compiled import compiled
 from quietside.surrogate.surroundings import (
@@ -140,7 +140,10 @@ def _horizon_features(row: Any, horizon: Floats, receiver: Receiver) -> None:
 
 @compiled
 def _ring_features(row: Any, by_type: Floats, sampled: Floats, enclosed: Floats, every: Floats) -> None:
-    """Shares by ring: of each type of path, and of the free field of the sampled roads and of all roads."""
+    """Shares by ring: of each type of path, and of the free field of the sampled roads and of all roads.
+
+    `all_roads_as_sampled` is the energy if the sampled roads of each ring had the power of all its roads.
+    """
     row.in_view_[:], row.over_roofs_[:] = _db(by_type[_IN_VIEW]), _db(by_type[_OVER_ROOFS])
     row.reflected_[:], row.reflected_over_roofs_[:] = _db(by_type[_REFLECTED]), _db(by_type[_REFLECTED_OVER_ROOFS])
     row.free_field_[:], row.free_field = _db(sampled), _db(sampled.sum())

@@ -2,6 +2,7 @@
 
 The theory: for any level, vehicles louder than that are heard one at a time and come as a Poisson process, while the
 quieter ones merge into a steady sound. That gives the share of the time above each total level, and so the rest.
+Its rough constants are our own: they only shape a first guess, which the trees correct.
 """
 
 import math
@@ -9,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.acoustics.passby import FLOOR
+from quietside.acoustics.passby import FLOOR_ENERGY
 from quietside.indicators.catalogue import EVENT_THRESHOLDS_DB, FLOOR_DB
-from quietside.indicators.levels import to_energy
+from quietside.indicators.decibels import to_energy
+from quietside.indicators.hourly import EVENT_GAP_S
 from quietside.indicators.sleep import AGE_SHIFTS_DB, INTERVAL_S, awakening_probability
 from quietside.support.arrays import Bools, Floats, Ints
 from quietside.support.compiled import compiled
@@ -37,7 +39,6 @@ _ENERGY = to_energy(np.arange(LEVELS))
 _THRESHOLDS_DB = np.array(EVENT_THRESHOLDS_DB, float)
 _TABLE_STEP_DB = 0.1
 _AWAKENING = awakening_probability(np.arange(0, LEVELS + 20, _TABLE_STEP_DB))
-_MERGE_S = 3.0
 _TINY = 1e-6
 
 
@@ -107,7 +108,7 @@ def _time_above(curve: _Curve, level_db: float) -> float:
 @compiled
 def _log_events(curve: _Curve, level_db: float) -> float:
     log_passing = _at(level_db, curve.total_db, curve.log_passing)
-    busy = _present(curve, level_db) + math.exp(log_passing) * _MERGE_S / 3600 + 20 * (level_db < curve.total_db[0])
+    busy = _present(curve, level_db) + math.exp(log_passing) * EVENT_GAP_S / 3600 + 20 * (level_db < curve.total_db[0])
     return max(log_passing - busy, math.log(_TINY))
 
 
@@ -165,7 +166,10 @@ def hour_features(
         row.la05_rise, row.la10_rise = row.la05 - laeq, row.la10 - laeq
         row.la50_rise, row.la90_rise = row.la50 - laeq, row.la90 - laeq
         row.far_rise, row.peak_rise, row.spread = 10 * math.log10(far / total), peak - laeq, la10 - la90
-        row.loudness_level, row.ripple = 10 * math.log2(loudness), math.log(variance / (total + FLOOR) ** 2 + _TINY)
+        row.loudness_level, row.ripple = (
+            10 * math.log2(loudness),
+            math.log(variance / (total + FLOOR_ENERGY) ** 2 + _TINY),
+        )
         row.present_below = _at(laeq - 6, curve.total_db, curve.log_present)
         row.present_at = _at(laeq, curve.total_db, curve.log_present)
         row.present_above = _at(laeq + 6, curve.total_db, curve.log_present)
@@ -173,7 +177,7 @@ def hour_features(
         row.passing_above = _at(laeq + 7, curve.total_db, curve.log_passing)
         row.passing_far_above = _at(laeq + 14, curve.total_db, curve.log_passing)
         row.above_la50_3, row.above_la50_10 = _time_above(curve, la50 + 3), _time_above(curve, la50 + 10)
-        row.intermittent, row.favourable = _log_odds(above / max(total, FLOOR)), favourable[weather[index]]
+        row.intermittent, row.favourable = _log_odds(above / max(total, FLOOR_ENERGY)), favourable[weather[index]]
         row.hour_heavy_share = 1 - (by_kind * ~is_heavy).sum() / total
         for step, level_db in enumerate(_THRESHOLDS_DB):
             over = threshold[index, step].view(_THRESHOLD)[0]

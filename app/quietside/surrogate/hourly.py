@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.acoustics.passby import FLOOR, FLOOR_SPECTRUM, STEP_S, STEPS_PER_QUARTER
+from quietside.acoustics.passby import FLOOR_ENERGY, FLOOR_SPECTRUM, STEP_S, STEPS_PER_QUARTER
 from quietside.indicators.catalogue import AGE_GROUPS, EVENT_THRESHOLDS_DB, FLOOR_DB, HOURLY_NAMES
-from quietside.indicators.history import hour_indicators
+from quietside.indicators.hourly import hour_indicators
 from quietside.indicators.sleep import AWAKENING_ONSET_DB
 from quietside.support.arrays import Bools, Floats
 from quietside.surrogate.correction import Corrected
@@ -70,7 +70,9 @@ def join_hours(parts: Sequence[Hours]) -> Hours:
 
 @cache
 def _at_the_floor() -> Floats:
-    return hour_indicators(np.broadcast_to(FLOOR * FLOOR_SPECTRUM, (1, STEPS_PER_QUARTER, len(FLOOR_SPECTRUM))), STEP_S)
+    return hour_indicators(
+        np.broadcast_to(FLOOR_ENERGY * FLOOR_SPECTRUM, (1, STEPS_PER_QUARTER, len(FLOOR_SPECTRUM))), STEP_S
+    )
 
 
 def predict_hours(hours: Hours, predict: Predict) -> Floats:

@@ -115,7 +115,7 @@ def names_location(row: Sequence[str]) -> bool:
 
 def is_header_of_places(row: Sequence[str]) -> bool:
     """A row of addresses may hold a word such as Via, but it holds a number too."""
-    return names_location(row) and not re.search(r"(?i)(?<!line )(?<!address )\b\d", "|".join(row))
+    return not re.search(r"(?i)(?<!line )(?<!address )\b\d", "|".join(row)) and names_location(row)
 
 
 def address_columns(headers: Sequence[str]) -> dict[Part, list[str]] | None:

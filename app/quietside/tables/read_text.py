@@ -35,8 +35,6 @@ def _parse(text: str) -> pd.DataFrame:
     )
     if not top:
         raise InputError("The file is empty. It needs a header row and a row for each record.")
-    if len(top[-1]) == 1:  # Nothing can shift in a single column, so its commas need no quotes.
-        rows = ([",".join(row)] for row in rows)
     first_rows = list(islice(rows, SAMPLE_ROWS))
     return _frame(top[-1], chain(first_rows, rows), usual_length=mode(map(len, first_rows or top[-1:])))
 

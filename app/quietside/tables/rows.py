@@ -44,18 +44,20 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
 
 
-def find_header(rows: Sequence[Row], is_header: IsHeader) -> int:
-    """The position of the header in a sample of rows that are not blank. Titles, settings and totals stand above it.
+def find_header(rows: Sequence[Row], is_header: IsHeader, *, strict: bool = True) -> int:
+    """The position of the header in a sample of rows that are not blank. Titles stand above it.
 
-    It is the last of the first few rows that name the wanted columns. Without any, it is the row with the most labels,
-    up to the first that is as full as the table's usual row.
+    It is the last row that names the wanted columns, before any data or, unless `strict`, after a few rows of totals.
+    Without any, it is the row with the most labels, up to the first that is as full as the table's usual row.
     """
     filled, found = [[cell for cell in row if cell.strip()] for row in rows], None
     for position, cells in enumerate(filled):
-        if found is not None and position > found + _HEADERS_APART:
-            break
         if is_header(rows[position]) and (found is None or cells != filled[found]):
             found = position
+        elif found is not None:
+            is_data = len(cells) >= len(filled[found]) or re.search(r"\d", "".join(cells))
+            if position > found + _HEADERS_APART or (strict and is_data):
+                break
     if found is not None:
         return found
     usual = mode(len(cells) for cells in reversed(filled))
@@ -72,20 +74,20 @@ def split_lines(
     """
     lines = iter(lines)
     top = list(islice(lines, SAMPLE_ROWS))
-    dialect = Detector().detect("".join(top)[:_SAMPLE_CHARACTERS], list(_DELIMITERS))
-    delimiter = (dialect and dialect.delimiter) or ","
-    sample = _sample(top, delimiter)
-    # Spaces also stand inside addresses, so they part cells only where that alone gives the header.
-    if spaced := not any(map(is_header, sample)) and any(
-        map(is_header, _sample([line for line in top if delimiter not in line], " "))
-    ):
-        delimiter, sample = " ", _sample(top, " ")
-    if not sample:
+    # Commas and spaces also stand inside addresses, so the choice is among the delimiters that give a known header.
+    known = [one for one in _DELIMITERS if any(map(is_header, _sample(top, one)))]
+    known = known or [" "] * any(
+        map(is_header, _sample([line for line in top if not set(line) & set(_DELIMITERS)], " "))
+    )
+    dialect = Detector().detect("".join(top)[:_SAMPLE_CHARACTERS], known or list(_DELIMITERS))
+    delimiter = (dialect and dialect.delimiter) or [*known, ","][0]
+    if not (sample := _sample(top, delimiter)):
         return [], iter(())
-    position = find_header(sample, is_header)
-    padded = spaced or (len(sample[position]) > 1 and all(cell.startswith(" ") for cell in sample[position][1:]))
-    rows = _rows(chain(top, lines), delimiter, position, padded=padded or not strict, strict=strict)
-    return list(islice(rows, position + 1)), rows
+    header = sample[position := find_header(sample, is_header, strict=strict)]
+    padded = delimiter == " " or not strict or (len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]))
+    rows = _rows(chain(top, lines), delimiter, position, padded=padded, strict=strict)
+    # Nothing can shift in a single column, so its delimiters need no quotes.
+    return list(islice(rows, position + 1)), rows if len(header) > 1 else ([delimiter.join(row)] for row in rows)
 
 
 def _sample(lines: list[str], delimiter: str) -> list[list[str]]:

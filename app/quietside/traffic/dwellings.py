@@ -9,6 +9,7 @@ from quietside.osm.tags import STOREY_M
 from quietside.support.arrays import Bools, Floats
 from quietside.traffic.links import points_along
 
+# Assumed, not fitted.
 _STREET_M_PER_DWELLING = 10.0
 _RURAL_FRONTAGE = 0.1
 _LEAST_FOOTPRINT_M2 = 35.0

@@ -16,17 +16,18 @@ from quietside.support.arrays import Bools, Floats, Ints, Objects
 from quietside.traffic.links import MAIN, junction_count, sum_at_junctions
 from quietside.traffic.model import TrafficModel, load_model
 from quietside.traffic.speeds import speeds_kmh
-from quietside.traffic.streets import HALO_M, describe_streets
+from quietside.traffic.streets import ROUTING_HALO_M, describe_streets
 
 ERROR_KINDS = ("local", "major", "collector")
+# All that follows is assumed, since counters favour busy streets. The fitted figures are in `TrafficModel`.
 TRIPS_PER_DWELLING = 5.0
 _LEAST_AADT, _LEAST_SERVICE_AADT = 25.0, 10.0
-_GREATEST_OWN_AADT = 6000.0
+_GREATEST_LOCAL_AADT = 6000.0
 _NEIGHBOURHOOD_TRIPS = 15.0  # about the betweenness of the median residential street
 _SHORTCUT_TRIPS = 200.0
 _DENSEST_KM_PER_KM2 = 12.0  # the counts reach no further
 _LANE_EXPONENT = 0.5  # assumed: too few counted roads have their lanes tagged
-_OWN_HEAVY_SHARE = 0.015
+_LOCAL_HEAVY_SHARE = 0.015
 _BUS_AADT, _BUS_HEAVY_SHARE = 200.0, 0.9
 
 _SLIP_SHARE = 0.15
@@ -62,7 +63,7 @@ def _weighted_sum(predictors: Mapping[str, Floats], coefficients: Mapping[str, f
 def local_aadt(links: pd.DataFrame) -> Floats:
     """The flow that needs no fit: buses on a bus road, and elsewhere the trips of the dwellings behind a link."""
     least = np.where(links.road_class == "service", _LEAST_SERVICE_AADT, _LEAST_AADT * links.road_share)
-    trips = np.clip(TRIPS_PER_DWELLING * links.dwellings_behind.to_numpy(), least, _GREATEST_OWN_AADT)
+    trips = np.clip(TRIPS_PER_DWELLING * links.dwellings_behind.to_numpy(), least, _GREATEST_LOCAL_AADT)
     return np.where(links.access == "bus", _BUS_AADT * links.road_share, trips)
 
 
@@ -86,10 +87,10 @@ def error_kind(links: pd.DataFrame) -> Objects:
 def assign_flows(links: pd.DataFrame, model: TrafficModel) -> pd.DataFrame:
     """Described links with `aadt`, `heavy_share` and `aadt_sd_db`."""
     predictors = terms(links)
-    own, through = local_aadt(links), through_share(links) * np.exp(_weighted_sum(predictors, model.flow))
-    heavy = own * np.where(links.access == "bus", _BUS_HEAVY_SHARE, _OWN_HEAVY_SHARE)
+    local, through = local_aadt(links), through_share(links) * np.exp(_weighted_sum(predictors, model.flow))
+    heavy = local * np.where(links.access == "bus", _BUS_HEAVY_SHARE, _LOCAL_HEAVY_SHARE)
     heavy += through * expit(_weighted_sum(predictors, model.heavy))
-    aadt, heavy_share = join_up(links, own + through, heavy / (own + through))
+    aadt, heavy_share = join_up(links, local + through, heavy / (local + through))
     sd_db = [model.sd_db[kind] for kind in error_kind(links)]
     return links.assign(aadt=aadt, heavy_share=heavy_share, aadt_sd_db=sd_db)
 
@@ -112,7 +113,7 @@ def _slip_aadt(links: pd.DataFrame, aadt: Floats, slip: Bools) -> Floats:
 
 
 def join_up(links: pd.DataFrame, aadt: Floats, heavy_share: Floats) -> tuple[Floats, Floats]:
-    """The flows and heavy shares, with those of slip roads and roundabouts replaced.
+    """The flows and heavy shares, with those of slip roads and roundabouts, which are seldom counted, derived.
 
     Half of the flow on a roundabout's arms enters it, and goes half-way round on average.
     """
@@ -138,7 +139,7 @@ def estimate_traffic(source: MapSource, cell: Cell, buildings: pd.DataFrame, rea
     - `heavy_share`, of CNOSSOS-EU categories 2 and 3;
     - `speed_kmh` and `heavy_speed_kmh`.
     """
-    roads = source.around(cell, ROADS, HALO_M)
+    roads = source.around(cell, ROADS, ROUTING_HALO_M)
     no_links = roads.drop(columns="direction").iloc[:0].assign(oneway=False, **dict.fromkeys(_ESTIMATES, np.nan))
     if roads.empty:
         return no_links

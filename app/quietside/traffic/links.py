@@ -8,11 +8,7 @@ from numpy.typing import ArrayLike
 from quietside.support.arrays import Floats, Ints
 
 MAIN = ("motorway", "trunk", "primary", "secondary", "tertiary")
-CLASS_OF = {
-    **{f"{name}_link": name for name in MAIN},
-    "road": "unclassified",
-    "busway": "unclassified",
-}
+CLASS_OF = {**{f"{name}_link": name for name in MAIN}, "road": "unclassified", "busway": "unclassified"}
 
 CLASSES = pd.DataFrame.from_dict(
     {
@@ -53,7 +49,7 @@ def split_into_links(roads: pd.DataFrame) -> pd.DataFrame:
     cuts = np.flatnonzero(way_ends | (uses[node] > 1))
     same_road = road[cuts[:-1]] == road[cuts[1:]]
     first, last = cuts[:-1][same_road], cuts[1:][same_road]
-    link, rank = _ranks(last - first + 1)
+    link, rank = ranks_in_groups(last - first + 1)
     geometry = shapely.linestrings(points_m[first[link] + rank], indices=link)
     start, end = np.unique(node[np.r_[first, last]], return_inverse=True)[1].reshape(2, -1)
 
@@ -73,7 +69,7 @@ def split_into_links(roads: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _ranks(sizes: Ints) -> tuple[Ints, Ints]:
+def ranks_in_groups(sizes: Ints) -> tuple[Ints, Ints]:
     """For groups of the given sizes laid end to end, each member's group and its place in it."""
     group = np.repeat(np.arange(len(sizes)), sizes)
     return group, np.arange(len(group)) - (np.cumsum(sizes) - sizes)[group]
@@ -82,7 +78,7 @@ def _ranks(sizes: Ints) -> tuple[Ints, Ints]:
 def points_along(lines: pd.Series, spacing_m: float) -> tuple[Floats, Ints]:
     """The middles of equal parts of each line, none longer than `spacing_m`, and the line of each."""
     parts = np.maximum(1, np.ceil(shapely.length(lines.to_numpy()) / spacing_m)).astype(np.int64)
-    line, rank = _ranks(parts)
+    line, rank = ranks_in_groups(parts)
     points = shapely.line_interpolate_point(lines.to_numpy()[line], (rank + 0.5) / parts[line], normalized=True)
     return shapely.get_coordinates(points), line
 

@@ -6,6 +6,7 @@ import pandas as pd
 from quietside.support.arrays import Floats
 from quietside.traffic.links import assumed
 
+# Assumed: no measured speed is fitted.
 _BUILT_UP_BUILDINGS_PER_M = 0.04
 _LEAST_TAGGED_ROADS = 3
 _LEAST_TAGGED_SHARE = 0.25

@@ -16,7 +16,7 @@ from quietside.traffic.betweenness import dead_ends, link_betweenness, merge_exi
 from quietside.traffic.dwellings import dwellings_by_length, dwellings_served, far_from_buildings
 from quietside.traffic.links import assumed, junction_positions_m, points_along, split_into_links, sum_at_junctions
 
-HALO_M = 5000.0
+ROUTING_HALO_M = 5000.0
 _TRIP_LIMIT_S = 300
 _ACCESS_LIMIT_S = 600
 _RURAL_AND_URBAN_KM_PER_KM2 = (3.0, 7.0)
@@ -88,7 +88,7 @@ def describe_streets(source: MapSource, cell: Cell, roads: pd.DataFrame, buildin
         return source.covers(cell, *cell.to_degrees(*points_m.T))
 
     links = split_into_links(roads)
-    near, wide = street_density_km_per_km2(links, cell.box_m(HALO_M), is_mapped)
+    near, wide = street_density_km_per_km2(links, cell.box_m(ROUTING_HALO_M), is_mapped)
     links = links.assign(density=wide, urbanity=np.interp(near, _RURAL_AND_URBAN_KM_PER_KM2, (0, 1)))
 
     open_to_all = ((links.access == "public") & (links.road_class != "service")).to_numpy()
@@ -151,6 +151,7 @@ def street_density_km_per_km2(
 def smooth_along_roads(links: pd.DataFrame, **columns: Floats) -> dict[str, Floats]:
     """Let values diffuse between main links of one class that meet. Other links keep theirs.
 
+    Traffic does not jump at a turning lane, and drivers do not all take one route.
     Links and their joints form a network of resistors, in which each link leaks towards its own value.
     """
     link = np.arange(len(links))

@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 
 from quietside.support.arrays import Floats, Ints, Objects
+from quietside.traffic.links import ranks_in_groups
 from quietside.traffic.speeds import heavy_speeds_kmh
 
 POINT_REACH_M = 30.0
@@ -65,8 +66,8 @@ def _samples(flows: pd.DataFrame) -> pd.DataFrame:
     lines, row = shapely.get_parts(flows.geometry.to_numpy(), return_index=True)
     length_m = shapely.length(lines)
     steps = np.ceil(length_m / _STEP_M).astype(int)
-    line = np.repeat(np.arange(len(lines)), steps)
-    along_m = (np.arange(len(line)) - (steps.cumsum() - steps)[line] + 0.5) * length_m[line] / steps[line]
+    line, rank = ranks_in_groups(steps)
+    along_m = (rank + 0.5) * length_m[line] / steps[line]
     return (
         flows.iloc[row[line]]
         .reset_index(drop=True)

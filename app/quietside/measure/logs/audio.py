@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.decibels import to_db, to_energy
 from quietside.measure.logs.samples import SECOND, EpochSamples, FineSpectra, LogOptions
 from quietside.measure.logs.timeline import on_local_clock
 from quietside.measure.soundscape import SNIPPET_S, fine_spectra

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.decibels import to_db, to_energy
 from quietside.measure.logs.layout import Broadband, Layout
 from quietside.measure.logs.samples import LogOptions
 from quietside.measure.spectrum import BANDS_HZ, FOR_LAEQ, GAINS, Weighting, a_weighted, between

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from quietside.indicators.history import HOUR_S, QUARTER_HOUR_S
+from quietside.indicators.hourly import HOUR_S, QUARTER_HOUR_S
 from quietside.measure.logs import audio
 from quietside.measure.logs.samples import SECOND, EpochSamples, LogOptions
 from quietside.measure.logs.table import TableLog, open_table

@@ -83,7 +83,7 @@ def _of_workbook(path: Path, log_options: LogOptions) -> Cells:
     for sheet in sorted(visible_sheets(path).values(), key=lambda sheet: -sheet.height):
         rows = (list(map(str, row)) for row in filled_rows(sheet))
         if top := list(islice(rows, SAMPLE_ROWS)):
-            position = find_header(top, partial(find_layout, log_options=log_options))
+            position = find_header(top, partial(find_layout, log_options=log_options), strict=False)
             if layout := find_layout(top[position], log_options):
                 return Cells(layout, _batches(chain(top[position + 1 :], rows), top[position]))
             first = first or top[position]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from quietside.indicators.catalogue import AGE_GROUPS, EMERGENCES_DB, EVENT_THRESHOLDS_DB, HOURLY_NAMES
-from quietside.indicators.levels import A_GAINS, OCTAVES_HZ, exceeded, to_db, to_energy
+from quietside.indicators.decibels import A_GAINS, OCTAVES_HZ, exceeded, to_db, to_energy
 from quietside.indicators.loudness import loudness_indicators, octave_loudness
 from quietside.indicators.sleep import WINDOWS_DB, sleep_disturbance
 from quietside.support.arrays import Floats, Ints
@@ -151,14 +151,9 @@ def centre_of_gravity_hz(band_energy: Floats) -> Floats:
     return (band_energy * OCTAVES_HZ)[..., _COG_BANDS].sum(axis=-1) / band_energy[..., _COG_BANDS].sum(axis=-1)
 
 
-def hour_indicators(
-    band_energy: Floats,
-    step_s: float = 0.125,
-    window_db: float = WINDOWS_DB["open"],
-    loudness_step_s: float = LOUDNESS_STEP_S,
-) -> Floats:
+def hour_indicators(band_energy: Floats, step_s: float = 0.125, window_db: float = WINDOWS_DB["open"]) -> Floats:
     """Return the mean [len(HOURLY)] of `quarter_hour_indicators` over any number of quarter-hours."""
-    return mean_of_quarters(quarter_hour_indicators(band_energy, step_s, window_db, loudness_step_s))
+    return mean_of_quarters(quarter_hour_indicators(band_energy, step_s, window_db))
 
 
 def mean_of_quarters(quarters: Floats) -> Floats:

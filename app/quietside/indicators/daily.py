@@ -6,8 +6,8 @@ from numbers import Integral
 import numpy as np
 
 from quietside.indicators.catalogue import AGE_GROUPS, DWELLING_NAMES, HOURLY_NAMES
-from quietside.indicators.history import QUARTERS_PER_HOUR
-from quietside.indicators.levels import to_db, to_energy
+from quietside.indicators.decibels import to_db, to_energy
+from quietside.indicators.hourly import QUARTERS_PER_HOUR
 from quietside.support.arrays import Floats, Ints
 from quietside.support.errors import InputError
 
