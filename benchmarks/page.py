@@ -36,6 +36,11 @@ def _rows(figures: dict[str, Any]) -> Iterator[tuple[str, str]]:
         first_gb, *_, last_gb = queries["memory_gb"]
         measured = f"{queries['errors']} errors in {queries['requests']:,}; {first_gb:.2f} to {last_gb:.2f} GB"
         yield f"{CLIENTS} clients for {LOAD_S} s", measured
+    if found := figures.get("addresses"):
+        measured = (
+            f"{found['per_second']:,.0f} a second: {percent(found['share_of_a_home'])} of the time that a home takes"
+        )
+        yield f"Matching {found['addresses']:,} retyped addresses of Aachen and Dublin, one core", measured
     if far := figures.get("scattered"):
         for name, label in (("cold", "scenes not yet built"), ("warm", "scenes on disk")):
             seconds, peak_gb = far[name].values()

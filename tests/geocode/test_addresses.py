@@ -8,7 +8,7 @@ from quietside.geocode.address import Address, Found, Refused
 from quietside.geocode.indexing import open_index
 from quietside.geocode.matching import Matcher
 from sketch import CELL, Sketch
-from training.validation.addresses import CITIES, mapped_addresses, match_retyped
+from training.validation.addresses import mapped_addresses, match_retyped
 from training.validation.study import Study
 
 FAR = 9000
@@ -178,9 +178,9 @@ def test_any_text_has_an_outcome(match, words):
     assert isinstance(match.outcome(Address(" ".join(words))), Found | Refused)
 
 
-@pytest.mark.parametrize("name", CITIES)
+@pytest.mark.parametrize("name", ["liechtenstein", "porto", "london_city", "zeeland_nl", "helsinki"])
 def test_real_addresses_retyped(shared_data, data_dir, name):
     city = Study(shared_data, data_dir).city(name)
-    found = match_retyped(city.open(), mapped_addresses(city).sample(1000, random_state=1), CITIES[name])
-    assert found.right.mean() >= 0.97
-    assert (found.placed & ~found.right).mean() < 0.005
+    found = match_retyped(city.open(), mapped_addresses(city).sample(1000, random_state=1), name)
+    assert found.right.mean() >= 0.95
+    assert (found.placed & ~found.right).mean() <= 0.002

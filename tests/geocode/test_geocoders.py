@@ -41,7 +41,7 @@ def test_by_default_no_part_of_an_address_leaves(lookup, monkeypatch):
     monkeypatch.delenv("QUIETSIDE_NOMINATIM_URL")
     monkeypatch.setattr("quietside.geocode.nominatim.PUBLIC_URL", lookup.nominatim.url)
     row = lookup(HOUSE)
-    assert row.status == "no_data" and "quietside osm add" in row.reason
+    assert row.status == "no_data" and "needs an extract" in row.reason
     assert lookup.overpass.requests == lookup.nominatim.requests == []
 
 

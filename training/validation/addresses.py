@@ -23,8 +23,16 @@ from training.validation.retyping import retyped
 from training.validation.study import Study
 from training.workspace import random_for
 
-CITIES = {"aachen": "de", "dublin": "en"}
+CITIES = {
+    **dict.fromkeys(("aachen", "berlin_reinickendorf", "lauf", "munich", "bad_hersfeld"), "DE"),
+    **{"liechtenstein": "LI", "geneva": "CH", "lorient": "FR", "monaco_riviera": "MC", "porto": "PT"},
+    **{"amsterdam": "NL", "zeeland_nl": "NL", "copenhagen": "DK", "helsinki": "FI", "london_city": "GB"},
+    **{"dublin": "IE", "queens": "US NY", "reisterstown": "US MD", "phoenix_sun_city": "US AZ"},
+}
+"""The country of each, and its state."""
 SAMPLE = 5000
+_ON_OUTLINE_DEGREES = 1e-9  # 0.1 mm: an entrance is a node of the outline
+_NEIGHBOUR_DEGREES = 0.002
 
 
 def _same_address(street: str, number: str) -> str:
@@ -49,7 +57,25 @@ def mapped_addresses(city: City) -> pd.DataFrame:
     found = pd.DataFrame(rows, columns=["street", "number", "postcode", "town", "building"])
     found["key"] = list(map(_same_address, found.street, found.number))
     found = found[found.groupby("key").building.transform("nunique") == 1].drop_duplicates("key")
-    return found.assign(town=found.town.replace("", city.name.title()), footprint=footprints[found.building])
+    found = found.assign(footprint=footprints[found.building])
+    return found.assign(town=found.town.where(found.town != "", _nearest_towns(city, found)))
+
+
+def _nearest_towns(city: City, addresses: pd.DataFrame) -> list[str]:
+    """For an address that names none: that of a neighbour, or else the nearest named place."""
+    mapped: Any = osmium.FileProcessor(city.path, osmium.osm.NODE).with_filter(osmium.filter.KeyFilter("place"))
+    nodes = [
+        (node.tags["place"] in ("city", "town", "village"), shapely.Point(node.lon, node.lat), node.tags["name"])
+        for node in mapped
+        if "name" in node.tags and node.tags["place"] not in ("country", "state", "locality", "square", "island")
+    ]
+    places = [place for is_town, *place in nodes if is_town] or [place for _, *place in nodes]
+    towns, footprints = np.full(len(addresses), city.name.title(), object), addresses.footprint.to_numpy()
+    neighbours = list(addresses[addresses.town != ""][["footprint", "town"]].itertuples(index=False))
+    for named, reach in ((places, None), (neighbours, _NEIGHBOUR_DEGREES)):
+        rows, nearest = shapely.STRtree([one[0] for one in named]).query_nearest(footprints, reach, all_matches=False)
+        towns[rows] = [named[at][1] for at in nearest]
+    return towns.tolist()
 
 
 def _copy_without(city: City, keys: set[str], path: Path) -> None:
@@ -62,37 +88,41 @@ def _copy_without(city: City, keys: set[str], path: Path) -> None:
             writer.add(item)
 
 
-def match_retyped(extract: Extract, addresses: pd.DataFrame, language: str) -> pd.DataFrame:
-    random = random_for("retyping", language)
+def retyped_addresses(addresses: pd.DataFrame, city_name: str) -> list[str]:
+    random, (country, _, state) = random_for("retyping", city_name), CITIES[city_name].partition(" ")
     parts = addresses[["street", "number", "postcode", "town"]].itertuples(index=False)
-    typed = [retyped(street, number, postcode, town, language, random) for street, number, postcode, town in parts]
+    return [retyped(street, number, postcode, town, country, random, state) for street, number, postcode, town in parts]
+
+
+def match_retyped(extract: Extract, addresses: pd.DataFrame, city_name: str) -> pd.DataFrame:
+    typed = retyped_addresses(addresses, city_name)
     with closing(open_index([extract], extract.folder.parents[2])) as index:
         matcher = Matcher(index)
         outcomes: list[Outcome] = [matcher.match(Address(text)) for text in typed]
-    points = shapely.points([one[:2] if isinstance(one, Found) else (np.nan, np.nan) for one in outcomes])
+    points = [shapely.Point(one[:2]) if isinstance(one, Found) else None for one in outcomes]
     return addresses.assign(
         typed=typed,
         outcome=pd.Series(outcomes, index=addresses.index),
         kind=[one.level if isinstance(one, Found) else one.status for one in outcomes],
         placed=[isinstance(one, Found) for one in outcomes],
-        right=shapely.intersects(addresses.footprint.to_numpy(), points),
+        right=shapely.dwithin(addresses.footprint.to_numpy(), points, _ON_OUTLINE_DEGREES),
     )
 
 
-def trial(city: City, language: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+def trial(city: City) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A sample of the addresses in the whole map, and a tenth of them in a map from which that tenth was removed."""
     addresses = mapped_addresses(city).sample(frac=1, random_state=random_for("addresses", city.name))
     removed = addresses[-len(addresses) // 10 :]
     with TemporaryDirectory() as scratch:
         _copy_without(city, set(removed.key), path := Path(scratch, "thinned.osm.pbf"))
-        missing = match_retyped(ExtractStore(Path(scratch)).open(path), removed, language)
-    return match_retyped(city.open(), addresses[:SAMPLE], language), missing
+        missing = match_retyped(ExtractStore(Path(scratch)).open(path), removed, city.name)
+    return match_retyped(city.open(), addresses[:SAMPLE], city.name), missing
 
 
 def check_addresses(study: Study) -> dict[str, Any]:
     figures = {}
-    for name, language in CITIES.items():
-        present, missing = trial(study.city(name), language)
+    for name in CITIES:
+        present, missing = trial(study.city(name))
         placed = missing.placed & (missing.kind != "interpolated")
         figures[name] = {
             "addresses": len(present),

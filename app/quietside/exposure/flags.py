@@ -21,6 +21,7 @@ FLAGS = {
     "height_lowered": "The building is too low for the height or floor that was asked for, so its top floor was used.",
     "outside_training": "The height, the walls, the traffic or the level is beyond what the surrogate was trained on.",
     "loose_address": "The address is no exact match. Compare the matched one with what you gave.",
+    "postcode_only": "The address is only a postcode. The dwelling at its centre was used.",
     "address_without_town": "The address names no town or postcode. It was placed on the maps' only such street.",
     "own_traffic": "Roads with your own traffic give at least half of the sound at the most exposed façade.",
     "some_own_traffic": "Roads with your own traffic give from 1 % to half of that sound.",

@@ -1,9 +1,12 @@
 """An address as it was given, and what became of it."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-MatchLevel = Literal["exact", "range", "flat", "spelling", "interpolated", "geocoder"]
+MatchLevel = Literal["exact", "range", "flat", "spelling", "interpolated", "postcode", "geocoder"]
 MAX_CHARACTERS = 300
+NEAR = " Near to it in the map: "
+"""In a reason, before the addresses that it offers. A summary or a log leaves out what follows."""
 
 
 class Address(NamedTuple):
@@ -27,10 +30,14 @@ class Found(NamedTuple):
 
 
 class Refused(NamedTuple):
-    """The reason never quotes the address."""
+    """Up to `NEAR`, the reason holds nothing of the address."""
 
     status: Literal["invalid_input", "not_found", "ambiguous", "no_data"]
     reason: str
+
+    def offering(self, labels: Iterable[str]) -> "Refused":
+        near = list(dict.fromkeys(labels))[:3]
+        return self._replace(reason=f"{self.reason}{NEAR}{'; '.join(near)}.") if near else self
 
 
 Outcome = Found | Refused

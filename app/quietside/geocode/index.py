@@ -14,9 +14,11 @@ import numpy as np
 
 from quietside.osm.grid import METRES_PER_DEGREE
 from quietside.osm.store import open_database
+from quietside.support.arrays import Floats, Texts
 
 SCHEMA = """
-CREATE TABLE houses (street, number, square, kind, building, lon, lat, town, district, postcode, label);
+CREATE TABLE houses (street, number, square, kind, building, lon, lat, town, district, postcode, label, is_home);
+CREATE TABLE aliases (alias, form, street, square, PRIMARY KEY (alias, form, street, square)) WITHOUT ROWID;
 CREATE TABLE streets (street, square, town, spelt, PRIMARY KEY (street, square, town, spelt)) WITHOUT ROWID;
 CREATE TABLE names (name, square, postal, PRIMARY KEY (name, square, postal)) WITHOUT ROWID;
 CREATE TABLE places (name, lon, lat, radius_m, settlement);
@@ -24,19 +26,27 @@ CREATE TABLE regions (name PRIMARY KEY) WITHOUT ROWID;
 """
 INDEXES = """
 CREATE INDEX houses_by_number ON houses (street, number);
+CREATE INDEX houses_by_postcode ON houses (postcode) WHERE postcode != '';
+CREATE INDEX postcodes_by_square ON houses (square, lon, lat, district) WHERE district != '';
+CREATE INDEX aliases_by_square ON aliases (square);
 CREATE INDEX streets_by_square ON streets (square);
 CREATE INDEX names_by_square ON names (square);
 CREATE INDEX places_by_name ON places (name);
 CREATE INDEX places_by_latitude ON places (lat);
 """
-EXACT, IN_RANGE, INTERPOLATED = range(3)
+EXACT, STREET_NUMBER, REGISTER_NUMBER, IN_RANGE, INTERPOLATED = range(5)
+"""Kinds of house, the surest first. The second and third are the halves of a double number."""
+FULL, WITHOUT_ARTICLES, SHORTENED = range(3)
+"""Forms of a street's name, the surest first."""
+IN_STATE = "@state "
 IN_COUNTRY, NEAR_COUNTRY = "@in ", "@near "
 """Before a country's code among the regions: addresses name it, or its border is in the file."""
 
 _SQUARE_LON, _SQUARE_LAT, _ROW = 0.008, 0.005, 100_000
 _AROUND = [row * _ROW + column for row in (-1, 0, 1) for column in (-1, 0, 1)]
 _NEARLY_NEAREST = 1.25
-_REMEMBERED = 2048
+_REMEMBERED = 4096
+_NEIGHBOURS, _NEIGHBOURS_M = 12, 200.0
 
 Squares = frozenset[int]
 
@@ -44,6 +54,7 @@ Squares = frozenset[int]
 class House(NamedTuple):
     """One mapped use of a house number."""
 
+    number: str
     square: int
     kind: int
     building: str | None
@@ -54,6 +65,10 @@ class House(NamedTuple):
     """Of the postcode."""
     postcode: str
     label: str
+    is_home: bool
+
+
+_HOUSES = f"SELECT {', '.join(House._fields)} FROM houses WHERE"
 
 
 class Street(NamedTuple):
@@ -61,20 +76,27 @@ class Street(NamedTuple):
 
     squares: Squares
     towns: frozenset[str]
+    keys: frozenset[str]
+    """Those under which its houses stand."""
 
 
 def square_of(lon: Any, lat: Any) -> Any:
     return (lat + 90) // _SQUARE_LAT * _ROW + (lon + 180) // _SQUARE_LON
 
 
-def _around(squares: Iterable[int]) -> set[int]:
+def distances_m(places: Floats, lon: float, lat: float) -> Floats:
+    """From one place to others [place, longitude or latitude] nearby."""
+    return METRES_PER_DEGREE * np.hypot((places[:, 0] - lon) * math.cos(math.radians(lat)), places[:, 1] - lat)
+
+
+def around(squares: Iterable[int]) -> set[int]:
     return {square + step for square in squares for step in _AROUND}
 
 
 def _connected(squares: set[int]) -> Iterator[Squares]:
     while squares:
         group = frontier = {squares.pop()}
-        while frontier := _around(frontier) & squares:
+        while frontier := around(frontier) & squares:
             squares -= frontier
             group = group | frontier
         yield frozenset(group)
@@ -87,10 +109,14 @@ class AddressIndex:
         self._databases = list(map(open_database, files))
         remembered = lru_cache(_REMEMBERED)
         self.streets = remembered(self._streets)
+        self.addressed_as = remembered(self._addressed_as)
+        self.countries_in = remembered(self._countries_in)
+        self.has_postcodes = remembered(self._has_postcodes)
+        self._postcodes_of_square = remembered(self._read_postcodes)
         self.area = remembered(self._area)
         self.is_postal_town = remembered(self._is_postal_town)
-        self.has_sub_numbers = remembered(self._has_sub_numbers)
-        self.spellings_in = lru_cache(64)(self._spellings_in)
+        self.has_numbers_like = remembered(self._numbers_like)
+        self.spellings_in = remembered(self._spellings_in)
         self.regions = lru_cache(1)(self._regions)
         self.town_names = lru_cache(1)(self._town_names)
 
@@ -104,39 +130,86 @@ class AddressIndex:
     def addressed_buildings(self) -> int:
         return sum(count for (count,) in self._query("SELECT count(DISTINCT building) FROM houses"))
 
-    def has_street(self, street: str) -> bool:
-        return bool(self._query("SELECT 1 FROM streets WHERE street = ? LIMIT 1", street))
+    def has_street(self, name: str, form: int = FULL) -> bool:
+        return bool(self._query("SELECT 1 FROM aliases WHERE alias = ? AND form <= ? LIMIT 1", name, form))
 
-    def _streets(self, street: str) -> dict[int, Street]:
-        """The streets of one name, under each of their squares."""
-        towns: dict[int, set[str]] = {}
-        for square, town in self._query("SELECT square, town FROM streets WHERE street = ?", street):
-            towns.setdefault(square, set()).add(town)
-        found = (
-            Street(group, frozenset(town for square in group for town in towns[square] if town))
-            for group in _connected(set(towns))
+    def _streets(self, name: str, form: int = FULL) -> dict[int, Street]:
+        """The streets that go by a name in any language, in that form or a surer one, under each of their squares."""
+        named: dict[str, set[int]] = {}
+        for key, square in self._query("SELECT street, square FROM aliases WHERE alias = ? AND form <= ?", name, form):
+            named.setdefault(key, set()).add(square)
+        held: dict[int, set[tuple[str, str]]] = {}
+        for key, squares in named.items():
+            rows = self._query("SELECT square, town FROM streets WHERE street = ?", key)
+            near = around(squares)
+            own = {one for group in _connected({row[0] for row in rows}) if not near.isdisjoint(group) for one in group}
+            for square, town in rows:
+                if square in own:
+                    held.setdefault(square, set()).add((key, town))
+        streets: dict[int, Street] = {}
+        for group in _connected(set(held)):
+            keys, towns = zip(*(pair for square in group for pair in held[square]), strict=True)
+            streets |= dict.fromkeys(group, Street(group, frozenset(towns) - {""}, frozenset(keys)))
+        return streets
+
+    def _houses(self, condition: str, *parameters: Any) -> list[House]:
+        return list(map(House._make, self._query(f"{_HOUSES} {condition}", *parameters)))
+
+    def houses(self, street: Street, number: str | None = None) -> list[House]:
+        """With one number, or all."""
+        condition, numbers = ("street = ?", ()) if number is None else ("street = ? AND number = ?", (number,))
+        return [
+            one for key in street.keys for one in self._houses(condition, key, *numbers) if one.square in street.squares
+        ]
+
+    def _addressed_as(self, street: Street) -> tuple[set[str], set[str]]:
+        """The towns and the postcode districts that its houses name or, failing those, the houses of its squares."""
+        sql = "SELECT name, postal FROM names WHERE square IN (SELECT value FROM json_each(?))"
+        beside = self._query(sql, json.dumps(list(street.squares)))
+        districts = {house.district for house in self.houses(street)} - {""}
+        return (
+            set(street.towns) or {name for name, postal in beside if postal},
+            districts or {name for name, _ in beside if name.startswith("#")},
         )
-        return {square: one for one in found for square in one.squares}
 
-    def houses(self, street: str, number: str) -> list[House]:
-        sql = f"SELECT {', '.join(House._fields)} FROM houses WHERE street = ? AND number = ?"
-        return [House(*row) for row in self._query(sql, street, number)]
+    def is_district(self, name: str) -> bool:
+        """Whether the maps have it as a part of a town, and as no town."""
+        return set(self._query("SELECT settlement FROM places WHERE name = ?", name)) == {(False,)}
 
-    def _spellings_in(self, area: Squares | None) -> dict[str, str]:
-        """The key of each street in an area, under itself and under its full spelling."""
-        sql = "SELECT DISTINCT street, spelt FROM streets"
-        within = " WHERE square IN (SELECT value FROM json_each(?))"
-        rows = self._query(sql) if area is None else self._query(sql + within, json.dumps(list(area)))
-        return {spelling: street for street, spelt in sorted(rows) for spelling in (street, spelt)}
+    def houses_of_postcode(self, postcode: str) -> list[House]:
+        return self._houses("postcode = ? AND postcode != ''", postcode)
 
-    def has_postcodes(self, area: Squares) -> bool:
+    def _read_postcodes(self, square: int) -> tuple[Floats, Texts]:
+        sql = (
+            "SELECT lon, lat, district FROM houses WHERE district != '' AND square IN (SELECT value FROM json_each(?))"
+        )
+        rows = self._query(sql, json.dumps(list(around([square]))))
+        return np.array([row[:2] for row in rows]).reshape(-1, 2), np.array([row[2] for row in rows], str)
+
+    def districts_beside(self, house: House) -> list[str]:
+        """The postcode districts of its nearest neighbours that have one."""
+        places, districts = self._postcodes_of_square(house.square)
+        away_m = distances_m(places, house.lon, house.lat)
+        near = np.flatnonzero(away_m < _NEIGHBOURS_M)
+        return districts[near[np.argsort(away_m[near], kind="stable")[:_NEIGHBOURS]]].tolist()
+
+    def _spellings_in(self, area: Squares) -> dict[str, str]:
+        """Each name of a street in an area, under itself and under its full spelling."""
+        within = "square IN (SELECT value FROM json_each(?1))"
+        sql = f"SELECT street, spelt FROM streets WHERE {within} "
+        sql += f"UNION SELECT alias, alias FROM aliases WHERE form < {SHORTENED} AND {within}"
+        return {
+            one: street for street, spelt in sorted(self._query(sql, json.dumps(list(area)))) for one in (street, spelt)
+        }
+
+    def _has_postcodes(self, area: Squares) -> bool:
         sql = "SELECT 1 FROM names WHERE square IN (SELECT value FROM json_each(?)) AND name LIKE '#%' LIMIT 1"
         return bool(self._query(sql, json.dumps(list(area))))
 
-    def _has_sub_numbers(self, street: str, area: Squares) -> bool:
-        """Whether 12/1 is a house of its own there, as in Baden-Württemberg."""
-        sql = "SELECT square FROM houses WHERE street = ? AND number LIKE '%/%'"
-        return any(square in area for (square,) in self._query(sql, street))
+    def _numbers_like(self, street: Street, pattern: str) -> bool:
+        """Whether a house number of the street fits a pattern of SQLite's GLOB."""
+        sql = "SELECT square FROM houses WHERE street = ? AND number GLOB ?"
+        return any(square in street.squares for key in street.keys for (square,) in self._query(sql, key, pattern))
 
     def _regions(self) -> frozenset[str]:
         """The keys of counties and states, and the countries."""
@@ -149,9 +222,9 @@ class AddressIndex:
                 return mark + code in self.regions()
         return None
 
-    def countries_in(self, area: Squares) -> set[str]:
+    def _countries_in(self, area: Squares) -> frozenset[str]:
         sql = "SELECT name FROM names WHERE square IN (SELECT value FROM json_each(?)) AND name LIKE '@%'"
-        return {name.removeprefix(IN_COUNTRY) for (name,) in self._query(sql, json.dumps(list(area)))}
+        return frozenset(name.removeprefix(IN_COUNTRY) for (name,) in self._query(sql, json.dumps(list(area))))
 
     def _is_postal_town(self, name: str) -> bool:
         return bool(self._query("SELECT 1 FROM names WHERE name = ? AND postal LIMIT 1", name))
@@ -162,7 +235,7 @@ class AddressIndex:
 
     def _area(self, name: str) -> Squares:
         """Where a town, a district or a postcode applies: beside addresses that name it, and around its place."""
-        squares = _around(square for (square,) in self._query("SELECT square FROM names WHERE name = ?", name))
+        squares = around(square for (square,) in self._query("SELECT square FROM names WHERE name = ?", name))
         for place in self._query("SELECT lon, lat, radius_m, settlement FROM places WHERE name = ?", name):
             squares |= self._around_place(name, *place)
         return frozenset(squares)

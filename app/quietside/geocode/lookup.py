@@ -10,7 +10,7 @@ from quietside.geocode.indexing import open_index
 from quietside.geocode.matching import Matcher
 from quietside.geocode.nominatim import Nominatim, town_to_send
 from quietside.osm.extract import Extract
-from quietside.osm.maps import ADD_A_MAP, Maps
+from quietside.osm.maps import NEEDS_A_MAP, Maps
 from quietside.osm.overpass.tiles import HALO_M, Tile, tiles_in
 from quietside.support.errors import LimitError
 from quietside.support.progress import Progress
@@ -18,7 +18,7 @@ from quietside.support.settings import Settings
 
 MOST_TOWNS = 100
 
-_NO_MAP = Refused("no_data", f"Addresses are matched on this machine, and no map is loaded. {ADD_A_MAP}")
+_NO_MAP = Refused("no_data", f"Addresses are matched on this machine, and no map is loaded. {NEEDS_A_MAP}")
 _REPORT_EVERY = 500
 
 Outcomes = dict[Address, Outcome]
@@ -65,7 +65,7 @@ def _in_towns(
                 [Extract(current[tile.name], tile.name) for tile in some], by_town[town], data_dir, progress
             )
         else:
-            outcomes |= dict.fromkeys(by_town[town], Refused("no_data", f"{maps.download_failure} {ADD_A_MAP}"))
+            outcomes |= dict.fromkeys(by_town[town], Refused("no_data", f"{maps.download_failure} {NEEDS_A_MAP}"))
     return outcomes
 
 

@@ -9,7 +9,7 @@ import shapely
 
 from quietside.geocode.address import Address, Found, Outcome, Refused
 from quietside.geocode.locality import country_code
-from quietside.geocode.parsing import number_key, parse_address, without_flats
+from quietside.geocode.parsing import number_key, parse_address, tidied
 from quietside.geocode.spelling import POSTCODE, name_key, plain, street_key
 from quietside.osm.grid import Box
 from quietside.support.errors import DownloadError
@@ -60,7 +60,7 @@ class Nominatim:
 
     def locate(self, address: Address) -> Outcome:
         """Nominatim answers an unknown number with its street, so only the typed street and number count."""
-        typed = {(name_key(one.street), one.number) for one in parse_address(without_flats(address.line))}
+        typed = {(name_key(one.street), one.number) for one in parse_address(tidied(address.line))}
         hits = []
         for hit in self._search(q=", ".join(filter(None, address))) if typed else ():
             parts = hit.get("address", {})

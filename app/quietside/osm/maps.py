@@ -20,7 +20,8 @@ from quietside.support.installation import SAMPLE_EXTRACTS
 from quietside.support.progress import Progress, silent
 from quietside.support.settings import Settings
 
-ADD_A_MAP = "Add a map that covers it with `quietside osm add FILE_OR_URL`, or name one with --osm."
+NEEDS_A_MAP = "It needs an extract that covers it."
+"""In a row's reason, which reads the same in every interface. The command line says how to add one."""
 LEAST_EDGE_M = 100.0
 """Nearer to the edge of its data than this, a place counts as outside."""
 
@@ -95,8 +96,8 @@ class Maps:
                 source[outside & ~swapped], edge_m[outside] = downloaded, 0
             else:
                 why = _NO_ROADS if downloaded else self.download_failure
-                reason[outside] = f"{why or _NO_MAP} {ADD_A_MAP}"
-                reason[outside & (edge_m > 0)] = " ".join(filter(None, [_AT_THE_EDGE, why, ADD_A_MAP]))
+                reason[outside] = f"{why or _NO_MAP} {NEEDS_A_MAP}"
+                reason[outside & (edge_m > 0)] = " ".join(filter(None, [_AT_THE_EDGE, why, NEEDS_A_MAP]))
             reason[swapped] = _SWAPPED
         return source, np.where(edge_m > 0, edge_m, np.nan), reason
 

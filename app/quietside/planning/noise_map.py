@@ -15,7 +15,7 @@ from quietside.exposure.options import Options
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import HOURLY, HOURLY_NAMES, MODELLED, MODELLED_NAMES, Indicator
 from quietside.osm.grid import Box, Cell, cell_ids_in_box
-from quietside.osm.maps import ADD_A_MAP, Maps
+from quietside.osm.maps import NEEDS_A_MAP, Maps
 from quietside.planning.raster import Raster, blank_raster
 from quietside.planning.view import homes_in
 from quietside.support.arrays import Floats
@@ -65,7 +65,7 @@ def values_of(estimates: Estimates, indicator: Indicator, hour: int | None) -> F
 
 def _check_answered(values: Floats) -> None:
     if np.isnan(values).all():
-        raise InputError(f"No loaded map has anything in this bbox. Longitude comes first. {ADD_A_MAP}")
+        raise InputError(f"No loaded map has anything in this bbox. Longitude comes first. {NEEDS_A_MAP}")
 
 
 def ground_raster(estimator: Estimator, maps: Maps, view: MapView, options: Options, progress: Progress) -> Raster:
