@@ -1,4 +1,6 @@
 import gzip
+from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -152,7 +154,7 @@ def test_gaps_and_codes_for_none_are_not_levels(measure):
         ("id,lat,lon\n1,60,24\n", "needs a header"),
         ("time,laeq\n", "No row"),
         (stamped("01/02/2024 %H:%M:%S", PLAIN[:60]), "--dates"),
-        (stamped("%H:%M:%S"), "cannot be read"),
+        (stamped("day %j, %H:%M:%S"), "cannot be read"),
         (stamped("%Y-%m-%dT%H:%M:%SZ"), "--timezone"),
         (stamped("%Y-%m-%d"), "in full"),
         (PLAIN.rename(columns={"laeq": "level"}), "--weighting A"),
@@ -271,3 +273,50 @@ def test_meters_exports_are_read_as_they_are(measure, measurements, name, second
 def test_larson_davis_weighted_bands_add_up_to_its_own_lzeq(measure, measurements):
     epoch = measure(measurements / "meters/larson_davis/821SE_Time_History.csv")["epochs"].iloc[0]
     assert to_db((10 ** (epoch.filter(like="lzeq_").astype(float) / 10)).sum()) == pytest.approx(epoch.lzeq, abs=1)
+
+
+FAULTS = Path(__file__).parents[1] / "faults"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "running-laeq/log.csv",
+        "openoise-two-laeq/log.txt",
+        "svantek-split-header/log.csv",
+        "log-time-of-day-only/log.csv",
+    ],
+)
+def test_exports_of_one_measurement_agree(measure, name):
+    (epoch,) = measure(FAULTS / name, start=datetime(2024, 5, 16))["epochs"].itertuples()
+    assert (epoch.start, epoch.seconds) == (pd.Timestamp("2024-05-16 14:00"), 120)
+    assert (epoch.laeq, epoch.lamax) == pytest.approx((62.09, 75.9), abs=0.01)
+
+
+def test_a_running_mean_alone_is_refused(measure):
+    with pytest.raises(InputError, match="running mean"):
+        measure(pd.read_csv(FAULTS / "running-laeq/log.csv").drop(columns="LAF"))
+
+
+def test_a_workbook_of_several_sheets_and_one_with_an_unnamed_time(measure, tmp_path):
+    assert measure(FAULTS / "log-on-several-sheets/log.xlsx")["epochs"].laeq.tolist() == [50, 70]
+    assert measure(FAULTS / "norsonic-unnamed-time/log.xlsx")["epochs"][["seconds", "laeq"]].values.tolist() == [
+        [120, 55]
+    ]
+    with pd.ExcelWriter(path := tmp_path / "two.xlsx") as workbook:
+        PLAIN[::60].to_excel(workbook, sheet_name="Minutes", index=False)
+        PLAIN.to_excel(workbook, sheet_name="Seconds", index=False)
+    found = measure(path)
+    assert found["epochs"].equals(measure(PLAIN)["epochs"]) and "Left out: 'Minutes'" in found["notes"]
+
+
+def test_times_of_day_take_their_date_from_the_start_and_pass_midnight(measure):
+    assert measure(stamped("%H:%M:%S"), start=datetime(2024, 5, 16))["epochs"].equals(measure(PLAIN)["epochs"])
+    with pytest.raises(InputError, match="--start"):
+        measure(stamped("%H:%M:%S"))
+
+
+def test_british_summer_time_beside_gmt(measure):
+    times = pd.date_range("2024-10-27 00:00", periods=240, freq="1min", tz="Europe/London")
+    log = pd.DataFrame({"time": times, "laeq": np.repeat([40, 50, 60, 70], 60)})
+    assert measure(stamped("%Y-%m-%d %H:%M %Z", log))["epochs"].equals(measure(log)["epochs"])

@@ -59,7 +59,7 @@ def hours_of(epochs: pd.DataFrame) -> pd.DataFrame:
     hours = _means(timed, [timed.site, timed.start.dt.hour], HOURLY_NAMES, LEAST_FOR_AN_HOUR_S).reindex(every_hour)
     hours = hours.fillna({"seconds": 0.0}).reset_index()
     reasons = {
-        "The log has no clock. Pass --start.": ~hours.site.isin(timed.site),
+        "The log has no clock, and no start is given.": ~hours.site.isin(timed.site),
         f"Less than {LEAST_FOR_AN_HOUR_S // 60} minutes of this hour were measured.": hours.laeq.isna(),
         "The epochs lack these indicators, and say why.": hours[list(HOURLY_NAMES)].isna().any(axis="columns"),
     }

@@ -144,8 +144,8 @@ def audio_epochs(
 ) -> Iterator[EpochSamples]:
     if log_options.full_scale_db is None:
         raise InputError(
-            "A recording has no levels until it is calibrated. Pass a recording of a calibrator as --calibration, or "
-            "the level that a sample of 1.0 stands for as --full-scale (94 if the samples are pascals)."
+            "A recording has no levels until it is calibrated. Pass the level that a sample of 1.0 stands for as "
+            "--full-scale (94 if the samples are pascals). The command line can also take a recording of a calibrator."
         )
     gain, step = to_energy(log_options.full_scale_db + log_options.offset_db), SECOND // STEPS_PER_SECOND
     start = log_options.start_time // step * step

@@ -11,11 +11,13 @@ from quietside.measure.logs.samples import LogOptions
 from quietside.measure.spectrum import BANDS_HZ, FOR_LAEQ, GAINS, Weighting, a_weighted, between
 from quietside.support.arrays import Bools, Floats
 from quietside.support.errors import InputError
+from quietside.tables.columns import quoted
 
 _LOUDEST_DB = 170.0
 _QUIETEST_BAND_DB = -90.0
 _USUAL_DB = (0.0, 130.0)
 _DISAGREEMENT_DB = 3.0
+_ROUNDING_DB = 0.101
 _RIVALS: tuple[Weighting, ...] = ("Z", "A")
 
 
@@ -76,17 +78,25 @@ class Converter:
         return Energies(a_energy, self._broadband(levels_db, self.z_column), band_energy)
 
 
-def make_converter(layout: Layout, sample_db: Floats, log_options: LogOptions) -> Converter:
-    """`sample_db` is rows from all over the log, by which what the header leaves open is settled."""
+def make_converter(layout: Layout, sample_db: Floats, first_db: Floats, log_options: LogOptions) -> Converter:
+    """Rows from all over the log, and its first rows, settle what the header leaves open."""
     column_of = {position: column for column, position in enumerate(layout.levels)}
     filled = (np.isfinite(sample_db) & (sample_db != 0) & (np.abs(sample_db) < 999)).any(axis=0)
     broadband = [one for one in layout.broadband if filled[column_of[one.position]]]
+    running = [one for one in broadband if one.is_mean and _is_running_mean(first_db[:, column_of[one.position]])]
+    broadband = _best_of_each_weighting(layout, [one for one in broadband if one not in running])
     bands = {band: column_of[at] for band, at in layout.bands.items() if filled[column_of[at]]}
     if bands and (np.diff(list(bands)) != (3 if layout.is_octaves else 1)).any():
         if not broadband:
             raise InputError("The bands are neither a run of third octaves nor of octaves, and there is no LAeq.")
         log_options.note("The bands are neither a run of third octaves nor of octaves, so they are not used.")
         bands = {}
+    if running:
+        names = quoted(layout.name(one.position) for one in running)
+        said = f"A running mean since the start is no level history: {names}."
+        if not (broadband or _give_laeq(bands)):
+            raise InputError(f"{said} Export the level of each step.")
+        log_options.note(said)
     a_level = _a_level(layout, broadband, log_options, has_bands=_give_laeq(bands))
     a_column = None if a_level is None else column_of[a_level.position]
     z_column = next((column_of[one.position] for one in broadband if one.weighting == "Z" and one.is_mean), None)
@@ -103,6 +113,24 @@ def make_converter(layout: Layout, sample_db: Floats, log_options: LogOptions) -
             f"The bands add up to {excess_db:+.1f} dB from the logged LAeq. Levels follow LAeq; doubt the spectrum."
         )
     return converter
+
+
+def _is_running_mean(level_db: Floats) -> bool:
+    """The mean of n rows can fall by at most 10 lg(n / (n - 1)) at the nth, which real levels soon exceed."""
+    falls_db, rows = -np.diff(level_db), np.arange(1, len(level_db))
+    is_held = (falls_db <= to_db((rows + 1) / rows) + _ROUNDING_DB).all()
+    return bool(len(rows) >= 20 and is_held and np.count_nonzero(falls_db > 0) >= 3 and np.ptp(level_db) > 1)
+
+
+def _best_of_each_weighting(layout: Layout, columns: list[Broadband]) -> list[Broadband]:
+    best = [
+        one for one in columns if one.rank == min(other.rank for other in columns if other.weighting == one.weighting)
+    ]
+    if tied := [
+        layout.name(one.position) for one in best if sum(other.weighting == one.weighting for other in best) > 1
+    ]:
+        raise InputError(f"The columns {quoted(tied)} could each be the level. Choose one with --level-column.")
+    return best
 
 
 def _a_level(

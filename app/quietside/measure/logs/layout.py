@@ -45,8 +45,13 @@ class Broadband(NamedTuple):
 
     position: int
     weighting: Weighting | None
-    is_mean: bool
-    """Over the step, as against a sample of a time-weighted level."""
+    rank: int = 0
+    """The lower, the surer it is the level of each step."""
+
+    @property
+    def is_mean(self) -> bool:
+        """Over the step, as against a sample of a time-weighted level."""
+        return self.rank < 3
 
 
 def weighting_of(text: str) -> Weighting | None:
@@ -88,24 +93,15 @@ def choose_bands(spectra: Spectra) -> tuple[dict[int, int], Weighting | None]:
 
 
 def find_broadband(header: Sequence[str], spectra: Spectra) -> list[Broadband]:
-    """The best column of each weighting. The XL2's `LAeq` runs from the start, so its `LAeq_dt` goes first."""
+    """The XL2's `LAeq` runs from the start, so its `LAeq_dt` goes first."""
     bands = {position for columns in spectra.values() for _, position in columns}
-    ranked: dict[Weighting | None, list[tuple[int, int]]] = defaultdict(list)
-    for position, cell in enumerate(header):
-        if position in bands:
-            continue
-        key = header_key(cell)
-        if _MEAN.fullmatch(key):
-            ranked[weighting_of(cell)].append((0 if key.endswith("dt") else 1, position))
-        elif _LEVEL.fullmatch(key):
-            ranked[weighting_of(cell)].append((2, position))
-        elif _SAMPLED.fullmatch(key):
-            ranked[weighting_of(cell)].append((3 if key[2] == "f" else 4, position))
-    for candidates in ranked.values():
-        if len(best := [header[position] for rank, position in candidates if rank == min(candidates)[0]]) > 1:
-            raise InputError(f"The columns {quoted(best)} could each be the level. Choose one with --level-column.")
     return [
-        Broadband(min(candidates)[1], weighting, min(candidates)[0] < 3) for weighting, candidates in ranked.items()
+        Broadband(position, weighting_of(cell), rank)
+        for position, cell in enumerate(header)
+        if position not in bands
+        for key in [header_key(cell)]
+        for pattern, rank in ((_MEAN, 1 - key.endswith("dt")), (_LEVEL, 2), (_SAMPLED, 3 + (key[2:3] != "f")))
+        if pattern.fullmatch(key)
     ]
 
 
@@ -186,7 +182,7 @@ def find_layout(header: Sequence[str], log_options: LogOptions) -> Layout | None
         return None
     spectra = find_spectra(header)
     if log_options.level_column:
-        broadband = [Broadband(at, weighting_of(header[at]), True) for at in _named(header, log_options.level_column)]
+        broadband = [Broadband(at, weighting_of(header[at])) for at in _named(header, log_options.level_column)]
     else:
         broadband = find_broadband(header, spectra)
     (bands, weighting), keys = choose_bands(spectra), list(map(header_key, header))

@@ -17,8 +17,8 @@ _DATE = r"\d{8}|[3-7]\d{4}|\d+[-/.]\d+[-/.]\d+|(?:\pL+,? )?(?:\d+\.?[- ]\pL+\.?[
 _TIME = r"(?P<h>\d\d?)[:.](?P<m>\d\d)(?:[:.](?P<s>\d\d(?:[.,:]\d+)?))?"
 _OFFSET = r"(?:UTC|GMT)? ?[+-]\d\d?(?::?\d\d)?|Z|UTC|GMT"
 _STAMP = (
-    rf"^'?(?P<date>{_DATE})(?: 00:00:00 )?(?:[T ,_]*{_TIME})? *(?:(?P<half>[AaPp])\.?[Mm]\.?)? *"
-    rf"(?:(?P<zone>{_OFFSET})|[A-Z]{{3,4}})?$"
+    rf"^'?(?P<date>{_DATE})?(?: 00:00:00 )?(?:[T ,_]*{_TIME})? *(?:(?P<half>[AaPp])\.?[Mm]\.?)? *"
+    rf"(?:(?P<zone>{_OFFSET}|BST|IST)|[A-Z]{{3,4}})?$"
 )
 _COMPACT = r"^(20\d\d[01]\d[0-3]\d)([0-2]\d)(\d\d)?(\d\d)?$"
 _UNITS = {
@@ -28,6 +28,8 @@ _UNITS = {
     "h|hours": HOUR,
 }
 _NO_ZONE = np.iinfo(np.int16).min
+_SUMMER = _NO_ZONE + 1
+"""BST or IST. Only beside GMT are they sure to be Britain's or Ireland's."""
 
 EXCEL_DAYS_TO_1970 = 25569
 
@@ -50,7 +52,7 @@ def _numbers(text: pa.Array) -> Floats:
 
 def _zone_minutes(zone: str) -> int:
     if not (offset := re.search(r"([+-])(\d\d?):?(\d\d)?", zone)):
-        return 0 if zone else _NO_ZONE
+        return {"": _NO_ZONE, "BST": _SUMMER, "IST": _SUMMER}.get(zone, 0)
     return int(f"{offset[1]}1") * (int(offset[2]) * 60 + int(offset[3] or 0))
 
 
@@ -161,10 +163,23 @@ class StampReader:
         said = re.search(r"(?i)(?:utc|gmt)(?: ?[+-][\d:]+)?", self._header)
         return _zone_minutes(said[0]) if said else None
 
+    def _from_start(self, clock: Ints) -> Ints:
+        """Times of day without a date. The start gives their day or, if it has a time, also the first one's time."""
+        may_be_seconds = clock[0] <= 60 * SECOND and not (clock % (60 * SECOND)).any()  # 00:01 could be one
+        if len(self._dates) > 1 or may_be_seconds:
+            raise InputError("Some times have no date. Write them like 2024-03-31 14:05:09.")
+        if self._reading.start is None:
+            raise InputError("The times have no date. Pass the first day, like --start 2024-03-31.")
+        start = self._reading.start_time
+        return clock + DAY * np.cumsum(np.diff(clock, prepend=0) < -2 * HOUR) + start - (clock[0] if start % DAY else 0)
+
     def finish(self) -> Times:
         clock, zones = np.concatenate(self._clock), np.concatenate(self._zones)
         self._clock.clear()
-        if self._dates:
+        zones[zones == _SUMMER] = 60 if (zones == 0).any() else _NO_ZONE
+        if "" in self._dates:
+            clock = self._from_start(clock)
+        elif self._dates:
             clock += (days_since_1970(list(self._dates), self._reading.dates) * DAY)[np.concatenate(self._date_codes)]
         has_dates = self._unit in (None, DAY) or self._is_unix
         if not (clock.min() >= 0 and clock.max() < 130 * 365 * DAY):

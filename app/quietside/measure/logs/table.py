@@ -2,10 +2,11 @@
 
 import gzip
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
@@ -37,10 +38,13 @@ Batch = Callable[[int], pa.Array]
 _BATCH_CELLS = 500_000
 _SAMPLE_BYTES = 200_000
 _LONGEST_LINE = 100_000
+_HEADER_ROWS = 4
+_HAS_TIME = re.compile(r"\d:\d\d")
 
 MAX_ROWS = 25_000_000
 
 _SAMPLE_ROWS = 2000
+_FIRST_ROWS = 300
 _ROWS_AT_ONCE = 100_000
 _SET = r"(?i)^(1(\.0)?|y|yes|j|ja|oui|si|true|x|\*+|!|pause.*|invalid|over.*|ovl.*)$"
 
@@ -77,17 +81,46 @@ def _no_header(fullest: Sequence[str]) -> InputError:
     )
 
 
+def _below_header(top: list[list[str]], rows: Rows, log_options: LogOptions) -> tuple[Layout, Rows]:
+    """`top` ends in the likeliest header. If that names too little, the rows above the first time fill its gaps."""
+    if top and (layout := find_layout(top[-1], log_options)):
+        return layout, rows
+    sample = [*top, *islice(rows, SAMPLE_ROWS)]
+    timed = [[at for at, cell in enumerate(row) if _HAS_TIME.search(cell)] for row in sample]
+    first = next((at for at in range(len(sample) - 2) if timed[at] and timed[at] == timed[at + 1] == timed[at + 2]), 0)
+    above = sample[max(first - _HEADER_ROWS, 0) : first]
+    for row in above:
+        labels = ([cell * (not is_number(cell)) for cell in other] for other in reversed(above))
+        names = zip_longest(row, *labels, [""] * timed[first][0] + ["Time"], fillvalue="")
+        if layout := find_layout([next(filter(str.strip, cells), "") for cells in names], log_options):
+            return layout, chain(sample[first:], rows)
+    raise _no_header(top[-1] if top else [])
+
+
 def _of_workbook(path: Path, log_options: LogOptions) -> Cells:
-    """A meter's workbook also has sheets of summaries, so the longest log is taken."""
-    first: list[str] = []
-    for sheet in sorted(visible_sheets(path).values(), key=lambda sheet: -sheet.height):
-        rows = (list(map(str, row)) for row in filled_rows(sheet))
+    """The longest log, and the sheets that carry it on. Others hold summaries, or other microphones."""
+    logs: dict[str, tuple[Layout, list[str], Rows]] = {}
+    sheets, errors = visible_sheets(path), []
+    for name in sorted(sheets, key=lambda name: -sheets[name].height):
+        rows: Rows = (list(map(str, row)) for _, row in filled_rows(sheets[name]))
         if top := list(islice(rows, SAMPLE_ROWS)):
-            position = find_header(top, partial(find_layout, log_options=log_options), strict=False)
-            if layout := find_layout(top[position], log_options):
-                return Cells(layout, _batches(chain(top[position + 1 :], rows), top[position]))
-            first = first or top[position]
-    raise _no_header(first)
+            below = 1 + find_header(top, partial(find_layout, log_options=log_options), strict=False)
+            try:
+                layout, rows = _below_header(top[:below], chain(top[below:], rows), log_options)
+            except InputError as error:
+                errors.append(error)
+                continue
+            first = list(islice(rows, 1))
+            logs[name] = layout, [row[at] for row in first for at in layout.stamp], chain(first, rows)
+    if not logs:
+        raise errors[0] if errors else _no_header([])
+    layout = next(iter(logs.values()))[0]
+    by_start = {tuple(start): name for name, (own, start, _) in reversed(logs.items()) if own == layout}
+    used = [name for name in sheets if name in by_start.values()]
+    if len(logs) > 1:
+        left_out = [name for name in logs if name not in used]
+        log_options.note(f"Sheets read as one log: {quoted(used)}. Left out: {quoted(left_out) or 'none'}.")
+    return Cells(layout, _batches(chain.from_iterable(logs[name][2] for name in used), len(layout.header)))
 
 
 def _lines(file: IO[bytes] | gzip.GzipFile) -> Iterator[str]:
@@ -107,12 +140,11 @@ def _of_text(file: IO[bytes] | gzip.GzipFile, log_options: LogOptions) -> Cells:
     if is_xl2 and "Reporting" in title:
         raise InputError("This is an XL2 report, which has no level history. Use the file that ends in _Log.txt.")
     top, rows = split_lines(chain([title], lines), partial(find_layout, log_options=log_options), strict=False)
-    header, is_xl2 = top[-1] if top else [], is_xl2 and len(top) > 1
-    if not (layout := find_layout(_with_xl2_quantities(header, top[-2]) if is_xl2 else header, log_options)):
-        raise _no_header(header)
-    if is_xl2:
-        layout, rows = layout._replace(edge="end"), _xl2_history(rows)
-    return Cells(layout, _batches(rows, header))
+    if is_xl2 and len(top) > 1:
+        layout, rows = _below_header([_with_xl2_quantities(top[-1], top[-2])], _xl2_history(rows), log_options)
+        return Cells(layout._replace(edge="end"), _batches(rows, len(layout.header)))
+    layout, rows = _below_header(top, rows, log_options)
+    return Cells(layout, _batches(rows, len(layout.header)))
 
 
 def _with_xl2_quantities(header: list[str], above: list[str]) -> list[str]:
@@ -133,8 +165,7 @@ def _xl2_history(rows: Rows) -> Rows:
             yield row
 
 
-def _batches(rows: Rows, header: list[str]) -> Iterator[Batch]:
-    width = len(header)
+def _batches(rows: Rows, width: int) -> Iterator[Batch]:
     while some := list(islice(rows, _BATCH_CELLS // width + 1)):
         for row in some:
             if len(row) != width:
@@ -196,7 +227,8 @@ class TableLog:
         if not self.rows:
             raise InputError("No row of the log has both a time and a level.")
         sample = np.unique(np.linspace(0, self.rows - 1, _SAMPLE_ROWS).astype(int))
-        self._converter = make_converter(self._layout, self._read(sample), log_options)
+        first_db = self._read(np.arange(min(self.rows, _FIRST_ROWS)))
+        self._converter = make_converter(self._layout, self._read(sample), first_db, log_options)
         self.from_octaves = self._converter.is_octaves
         used = {"Time": self._layout.stamp, "Sites": [] if self._layout.site is None else [self._layout.site]}
         used["Level"] = [] if self._converter.a_column is None else [self._layout.levels[self._converter.a_column]]
@@ -224,7 +256,7 @@ class TableLog:
             self._check_one_site(batch, stamps.filter(usable), usable)
         self.rows += int(usable.sum())
         if self.rows > MAX_ROWS:
-            raise LimitError(f"The log has more than {MAX_ROWS:,} rows. Split it, and pass the parts with --site.")
+            raise LimitError(f"The log has more than {MAX_ROWS:,} rows. Split it.")
         self._stamps.add(stamps.filter(usable))
         levels_db = np.ascontiguousarray(levels_db[usable])
         self._scratch.write(levels_db.tobytes())

@@ -124,7 +124,7 @@ def _check_one_step(steps: Ints, usual: float, running: Ints) -> None:
         when = pd.Timestamp(running[other[at]], unit="us")
         raise InputError(
             f"Most steps are {usual / SECOND:g} s, but those from {when} on are {steps[other[at]] / SECOND:g} s. Split "
-            "the log where the step changes, and pass the parts with --site."
+            "the log where the step changes."
         )
 
 
