@@ -18,6 +18,7 @@ from quietside.support.errors import InputError
 from quietside.support.progress import terminal_progress
 from quietside.support.settings import load_settings
 from quietside.tables import find_receivers, read_table
+from quietside.tables.notes import notes_on_homes
 from quietside.tables.results import hourly_table, result_table
 from quietside.tables.user_data import read_overrides
 
@@ -70,7 +71,7 @@ def estimate(
         estimator = Estimator(settings, report)
         maps = estimator.catalogue.current()
         estimates = estimator.estimate(receivers, options, report, maps)
-    about = provenance(options, maps)
+    about = provenance(options, maps, notes_on_homes(table))
     for warning in about["warnings"]:
         warnings.warn(warning, stacklevel=2)
     result = result_table(table, estimates, options, about["model_version"], spatial=True)

@@ -97,3 +97,13 @@ def test_a_bad_upload_is_refused_at_once_and_not_kept(service, name, content, st
     reply = service.http.post("/v1/jobs", files={"file": (name, content)})
     assert reply.status_code == status and cause in reply.json()["detail"]
     assert folders() <= before
+
+
+def test_a_job_says_what_it_passed_over_and_advises_no_flag(service):
+    table = "address,floor\nMannerheimintie 5 Helsinki,2\n\nMannerheimintie 999 Helsinki,3"
+    job = service.wait(service.submit(table).headers["Location"])
+    floor, blank = job["metadata"]["warnings"]
+    assert "'floor' is not used" in floor and "skipped: 3." in blank
+    assert list(job["summary"]["reasons"]) == ["The street is mapped, but not this house number."]
+    detail = service.submit("x,y\n385000,6672000").json()["detail"]
+    assert "`crs`" in detail and "--" not in detail

@@ -56,7 +56,7 @@ def test_own_buildings_take_the_place_of_mapped_ones(street, estimate):
     [
         ({"osm_id": [1], "flow": [5]}, "column aadt"),
         ({"osm_id": [1, 2], "aadt": [500, -5]}, "Row 2"),
-        ({"osm_id": [1], "aadt": ["12.500"]}, "between thousands"),
+        ({"osm_id": [1], "aadt": ["12.500 cars"]}, "a number from"),
         ({"osm_id": [1], "aadt": [500], "heavy_share": [8]}, "heavy_share"),
         ({"osm_id": [1, 1], "aadt": [500, 600]}, "same road"),
         ({"aadt": [500]}, "which road"),

@@ -13,6 +13,7 @@ from quietside.exposure.estimator import Estimator
 from quietside.exposure.options import Options
 from quietside.exposure.provenance import provenance
 from quietside.support.errors import LimitError
+from quietside.tables.notes import notes_on_columns
 
 router = APIRouter(tags=["exposure"], responses=documented(413, 422, 429, 503))
 
@@ -20,7 +21,8 @@ router = APIRouter(tags=["exposure"], responses=documented(413, 422, 429, 503))
 def _answer(estimator: Estimator, homes: list[Home], options: Options) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     maps = estimator.catalogue.current()
     estimates = estimator.estimate(to_receivers(homes), options, maps=maps)
-    about = provenance(options, maps)
+    others = dict.fromkeys(name for home in homes for name in home.model_extra or ())
+    about = provenance(options, maps, notes_on_columns(others))
     values, given = result_values(estimates, options, about["model_version"]), [home.as_given() for home in homes]
     return list(to_features(given, estimates, options, values, hours=hourly_values(estimates))), about
 

@@ -48,7 +48,7 @@ async def require_access(
         host = request.headers.get("host", "")
         if not _names_this_machine(re.sub(r":\d+$", "", host).strip("[]")):
             raise HTTPException(
-                403, "To serve under another name than localhost, set QUIETSIDE_API_KEY or --no-api-key."
+                403, "To serve under another name than localhost, set QUIETSIDE_API_KEY or QUIETSIDE_NO_API_KEY."
             )
         origin = request.headers.get("origin", f"http://{host}")
         if not {origin, "*"} & {f"http://{host}", *settings.cors_origins}:

@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
 from quietside.api.features import MEDIA_TYPE, Metadata
-from quietside.api.problems import documented
+from quietside.api.problems import documented, in_fields
 from quietside.api.requests import Choices, save_upload
 from quietside.exposure.estimates import Status
 from quietside.jobs.files import Table, admit, export, export_path, overview
@@ -124,7 +124,7 @@ def _info(job: Job, store: JobStore) -> JobInfo:
     return JobInfo(
         id=job.id,
         status=job.status,
-        message=job.message,
+        message=in_fields(job.message),
         progress=min(99 if job.is_unfinished else 100, 100 * job.done // job.rows),
         rows=job.rows,
         rows_done=job.done,

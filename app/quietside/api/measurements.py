@@ -11,7 +11,7 @@ import anyio
 from fastapi import APIRouter, Form, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
-from quietside.api.problems import documented
+from quietside.api.problems import documented, in_fields
 from quietside.api.requests import save_upload
 from quietside.exposure.options import Conditions, parse_conditions
 from quietside.support.errors import InputError
@@ -85,7 +85,11 @@ def _measure(path: Path, fields: dict[str, Any], conditions: Conditions, modelle
         for name, sheet in found.sheets.items()
     }
     units = {column.name: column.unit for sheet in found.sheets.values() for column in sheet.columns}
-    return tables | {"units": units, "notes": found.notes, "metadata": json.loads(to_json(found.about))}
+    return tables | {
+        "units": units,
+        "notes": list(map(in_fields, found.notes)),
+        "metadata": json.loads(to_json(found.about)),
+    }
 
 
 @router.post("/measurements", responses=documented(400, 413, 422, 429, 501, 503), summary="A meter log's indicators")

@@ -1,5 +1,6 @@
 """Every error as an RFC 9457 problem. None repeats what the caller sent, which may be personal data."""
 
+import re
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -44,6 +45,11 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": HTTPStatus(status).phrase, "content": content} for status in statuses}
 
 
+def in_fields(text: str) -> str:
+    """A message names an option as the command line does. Here it is a field: `--time-column` is `time_column`."""
+    return re.sub(r"(?<=[ (])--([a-z]+(?:-[a-z]+)*)", lambda flag: f"`{flag[1].replace('-', '_')}`", text)
+
+
 def problem(
     status: int, detail: str, headers: Mapping[str, str] | None = None, kind: str = "about:blank"
 ) -> JSONResponse:
@@ -54,7 +60,7 @@ def problem(
 def problem_of(error: QuietsideError) -> JSONResponse:
     status = next(_STATUS_OF[kind] for kind in type(error).__mro__ if kind in _STATUS_OF)
     headers = {"Retry-After": str(_RETRY_AFTER_S)} if status == 429 else None
-    return problem(status, str(error), headers, _TYPES.get(type(error), "about:blank"))
+    return problem(status, in_fields(str(error)), headers, _TYPES.get(type(error), "about:blank"))
 
 
 def handle_errors(app: FastAPI) -> None:

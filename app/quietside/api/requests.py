@@ -127,7 +127,7 @@ class Homes(Choices):
 
 
 def _address(home: Home) -> Address | None:
-    if home.lat is not None or home.lon is not None or not (home.address or "").strip():
+    if home.lat is not None or home.lon is not None or not f"{home.address or ''}{home.postcode or ''}".strip():
         return None
     others = home.model_extra or {}
     parts = (home.address, home.postcode, home.town or others.get("city"), others.get("country"))

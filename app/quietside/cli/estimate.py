@@ -47,6 +47,7 @@ def estimate(
     from quietside.osm.maps import MapCatalogue
     from quietside.support.progress import terminal_progress
     from quietside.tables import find_receivers
+    from quietside.tables.notes import notes_on_homes
 
     refuse_overwriting([output, hourly], [homes, traffic, buildings])
     settings = settings_of(context)
@@ -57,7 +58,7 @@ def estimate(
         maps = MapCatalogue(settings, progress).current()
         with resumable_batch(settings, receivers, options, provenance(options, maps), output) as batch:
             batch.freeze_maps(maps)
-            about = batch.run(settings, receivers, progress)
+            about = batch.run(settings, receivers, progress, notes_on_homes(frame))
             finished = FinishedBatch(frame, batch.results, options, about)
             progress("Writing", 0, None)
             finished.write(output)
@@ -75,6 +76,8 @@ def _summarise(tally: dict[str, Counter[str]], about: dict[str, Any], output: Pa
 
     lines = [f"Wrote {output}: {listed(tally['statuses']) or 'no rows'}."]
     lines += [f"  {count:,}: {reason}" for reason, count in tally["reasons"].most_common(_REASONS_SHOWN)]
+    if tally["statuses"]["no_data"]:
+        lines.append("Add an extract with `quietside osm add FILE`, or name one for this run with --osm FILE.")
     if tally["flags"]:
         lines.append(f"Flags: {listed(tally['flags'])}.")
     lines += [

@@ -144,6 +144,7 @@ def scenario(
     from quietside.planning.changes import read_changes
     from quietside.planning.scenario import compare, write_compared_hours, write_comparison
     from quietside.tables import find_receivers
+    from quietside.tables.notes import notes_on_homes
 
     refuse_overwriting([output, hourly], [homes, changes, traffic, buildings])
     wanted = read_changes(changes)
@@ -156,6 +157,8 @@ def scenario(
         write_compared_hours(frame, found, hourly)
     statuses = Counter(found.before.status)
     print(f"Wrote {output}: {', '.join(f'{count:,} {name}' for name, count in statuses.items())}.", file=sys.stderr)
+    for warning in (*notes_on_homes(frame), *found.about["warnings"]):
+        print(f"Warning: {warning}", file=sys.stderr)
     if len(frame) and not statuses["ok"]:
         raise Exit(NO_ROW_ANSWERED)
 

@@ -86,6 +86,7 @@ def locate(
     receivers: Receivers, maps: Maps, settings: Settings, progress: Progress, freeze_in: Path | None = None
 ) -> Receivers:
     """Look up the addresses, and download the maps that are missing."""
+    receivers = receivers.in_covered_order(maps.covered)
     if addresses := receivers.addresses():
         receivers = receivers.with_outcomes(find_addresses(addresses, maps, settings, progress))
     maps.fetch(maps.tiles_for(receivers.lon, receivers.lat), progress, freeze_in)

@@ -1,6 +1,7 @@
 """The label that ties a result to the method and the figures that made it."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import astuple
 from functools import cache
 from importlib.metadata import version
@@ -68,7 +69,8 @@ def _warnings(options: Options, maps: Maps) -> list[str]:
     ]
 
 
-def provenance(options: Options, maps: Maps) -> dict[str, Any]:
+def provenance(options: Options, maps: Maps, notes: Iterable[str] = ()) -> dict[str, Any]:
+    """`notes` say what was passed over in the table of homes."""
     varied = {"reflections": options.conditions.reflections, "wall_loss": options.conditions.wall_loss}
     return {
         "model_version": model_version(options.engine),
@@ -81,7 +83,7 @@ def provenance(options: Options, maps: Maps) -> dict[str, Any]:
             **{name: value for name, value in varied.items() if value is not None},
             **options.overrides.summary(),
         },
-        "warnings": _warnings(options, maps),
+        "warnings": [*notes, *options.overrides.notes, *_warnings(options, maps)],
         "limits": list(LIMITS),
         **describe_maps(maps.extracts()),
     }

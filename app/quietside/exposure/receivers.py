@@ -1,17 +1,24 @@
 """The places that a caller asks about."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from quietside.geocode.address import Address, Found, Outcome
-from quietside.support.arrays import Floats, Ints, Objects
+from quietside.support.arrays import Bools, Floats, Ints, Objects
+from quietside.support.errors import InputError
 
 MIN_HEIGHT_M = 0.5
 MAX_HEIGHT_M = 300.0
 MAX_FLOOR = 99
+OPEN_ORDER = (
+    "Either coordinate could be the northward one, and no loaded map settles it. Name the columns easting and northing"
+    " or, if one holds both, name it lat_lon or lon_lat."
+)
+
+_CLEARLY_MORE = 10
 
 
 def floor_height_m(floor: Floats | float) -> Floats | float:
@@ -31,6 +38,8 @@ class Receivers:
     """Why the row cannot be used, or None. Such a row's other entries mean nothing."""
     address: Objects
     """None for a row with coordinates. Else its `Address` and, once that has been looked up, its `Outcome`."""
+    other_order: "Receivers | None" = None
+    """The same rows with their coordinates the other way round, while it is open which is meant."""
 
     @classmethod
     def at(cls, lon: Floats, lat: Floats, height_m: float = np.nan) -> "Receivers":
@@ -41,7 +50,17 @@ class Receivers:
         return len(self.lon)
 
     def take(self, rows: Ints) -> "Receivers":
-        return Receivers(*(getattr(self, column.name)[rows] for column in fields(self)))
+        return Receivers(self.lon[rows], self.lat[rows], self.height_m[rows], self.problem[rows], self.address[rows])
+
+    def in_covered_order(self, covered: Callable[[Floats, Floats], Bools]) -> "Receivers":
+        """In the order of coordinates that the maps cover, given the test for that."""
+        if self.other_order is None:
+            return self
+        orders = replace(self, other_order=None), self.other_order
+        counts = [np.count_nonzero(covered(one.lon, one.lat)) for one in orders]
+        if _CLEARLY_MORE * min(counts) >= max(counts):
+            raise InputError(OPEN_ORDER)
+        return orders[counts.index(max(counts))]
 
     def addresses(self) -> list[Address]:
         """Those that are yet to be looked up."""

@@ -57,7 +57,9 @@ class Batch:
         if not frozen_maps(self._maps_dir):
             maps.freeze(self._maps_dir)
 
-    def run(self, settings: Settings, receivers: Receivers, progress: Progress) -> dict[str, Any]:
+    def run(
+        self, settings: Settings, receivers: Receivers, progress: Progress, notes: Iterable[str] = ()
+    ) -> dict[str, Any]:
         """Estimate the rows that are missing, and return what goes with the results."""
         scenes_dir = self._work_dir / "scenes" if self._options.overrides.key else None
         estimator = Estimator(settings, progress, scenes_dir)
@@ -70,7 +72,7 @@ class Batch:
             self._complete(partial(parts_on_cluster, settings.scheduler, shared, progress), receivers, progress)
         else:
             self._complete(partial(estimator.parts, maps), receivers, progress)
-        return provenance(self._options, maps)
+        return provenance(self._options, maps, notes)
 
     def drop_work(self) -> None:
         shutil.rmtree(self._work_dir, ignore_errors=True)

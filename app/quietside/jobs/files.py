@@ -30,6 +30,7 @@ def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobReq
         request = replace(request, hourly=len(frame) <= HOURLY_BY_DEFAULT_ROWS)
     options = request.options(request.overrides(folder))
     maps = MapCatalogue(settings_for(settings, request)).current()
+    receivers = receivers.in_covered_order(maps.covered)
     if maps.downloads.is_online:
         maps.downloads.check_fair_use(maps.tiles_for(receivers.lon, receivers.lat))
     Batch(folder, options).freeze_maps(maps)

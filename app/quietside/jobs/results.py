@@ -18,6 +18,7 @@ import pandas as pd
 from quietside.exposure.columns import HOURLY_COLUMNS, result_columns
 from quietside.exposure.estimates import POSITION, TEXTS, WITH_INTERVAL, Estimates, Part
 from quietside.exposure.options import Options
+from quietside.geocode.address import NEAR
 from quietside.indicators.catalogue import MODELLED_NAMES
 from quietside.support.arrays import Ints
 from quietside.support.errors import OutputError
@@ -169,6 +170,6 @@ class FinishedBatch:
         counts: dict[str, Counter[str]] = {"statuses": Counter(), "reasons": Counter(), "flags": Counter()}
         for *_, estimates in self._chunks(_ROWS_AT_A_TIME):
             counts["statuses"].update(estimates.status)
-            counts["reasons"].update(filter(None, estimates.reason))
+            counts["reasons"].update(reason.partition(NEAR)[0] for reason in filter(None, estimates.reason))
             counts["flags"].update(flag for flags in filter(None, estimates.flags) for flag in flags.split(";"))
         return counts

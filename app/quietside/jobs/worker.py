@@ -15,6 +15,7 @@ from quietside.jobs.store import JobStore
 from quietside.support.errors import ClusterError, OutputError, QuietsideError, log_failure
 from quietside.support.settings import Settings
 from quietside.tables import find_receivers
+from quietside.tables.notes import notes_on_homes
 
 TRY_LATER = 75
 """The exit status when the disk is full or the cluster is away: the job is not at fault."""
@@ -34,7 +35,8 @@ def _run(settings: Settings, store: JobStore, job_id: str) -> None:
     progress("Reading the table", 0, None)
     frame, options = job.request.table(folder), job.request.options(job.request.overrides(folder))
     batch = Batch(folder, options)
-    about = batch.run(settings_for(settings, job.request), find_receivers(frame, job.request.crs), progress)
+    receivers = find_receivers(frame, job.request.crs)
+    about = batch.run(settings_for(settings, job.request), receivers, progress, notes_on_homes(frame))
     store.succeed(job_id, {"metadata": about, "summary": FinishedBatch(frame, batch.results, options, about).tally()})
     batch.drop_work()
 

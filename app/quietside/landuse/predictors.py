@@ -112,6 +112,7 @@ class PredictorFinder:
         return found._replace(predictors=found.predictors.join(own))
 
     def of_places(self, places: Receivers) -> Predictors:
+        places = places.in_covered_order(lambda lon, lat: self.maps.covered(lon, lat))
         if self.sources.osm or self.sources.road_level:
             places = locate(places, self.maps, self._settings, self._progress)
         elif addresses := places.addresses():

@@ -25,6 +25,8 @@ from quietside.support.progress import Progress
 
 _STORE = "cells.sqlite"
 _SUMMARY = "summary.json"
+CUT_SHORT = "query that Overpass broke off, so that the map is not used"
+"""Among the problems of an extract that covers nothing."""
 _PROGRESS_EVERY = 2000
 _CELL_DIAGONAL_M = 3200.0
 
@@ -116,7 +118,14 @@ def import_map(path: Path, folder: Path, name: str, progress: Progress, *, is_ti
             ) from error
         except sqlite3.OperationalError as error:
             raise OutputError(f"{name} cannot be stored in {folder.parent}: {error}. Free some space.") from error
-        if not (counts[ROADS.name] or is_tile):
+        if reader.marks.has_inline_nodes and not counts[ROADS.name]:
+            raise ExtractError(
+                f"{name} was saved with Overpass's `out geom`, which leaves out the nodes that join roads. End the"
+                " query with `(._;>;); out;` instead."
+            )
+        if reader.marks.is_cut_short:
+            reader.problems[CUT_SHORT] = 1
+        elif not (counts[ROADS.name] or is_tile):
             raise ExtractError(
                 f"{name} holds {counts[BUILDINGS.name]} buildings and no drivable road, so every home in it would seem"
                 " silent. Use an extract that has the roads and their nodes."
@@ -125,7 +134,9 @@ def import_map(path: Path, folder: Path, name: str, progress: Progress, *, is_ti
             "osm_date": reader.date,
             "counts": counts,
             "problems": dict(sorted(reader.problems.items())),
-            "coverage": (shapely.Polygon() if is_tile else derive_coverage(reader.evidence)).wkt,
+            "coverage": (
+                shapely.Polygon() if is_tile or reader.marks.is_cut_short else derive_coverage(reader.evidence)
+            ).wkt,
         }
         (draft / _SUMMARY).write_text(json.dumps(summary), encoding="utf-8")
     progress(task, counts.total(), counts.total())

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 import httpx
 from filelock import FileLock
 
-from quietside.osm.extract import Extract, import_map
+from quietside.osm.extract import CUT_SHORT, Extract, import_map
 from quietside.osm.store import FORMAT_VERSION
 from quietside.support.errors import DownloadError, ExtractError
 from quietside.support.files import atomic_write, remove_partial_writes
@@ -58,6 +58,14 @@ class ExtractStore:
 
     def open(self, path: Path) -> Extract:
         """The extract in a file, imported now unless it is cached."""
+        if CUT_SHORT in (extract := self._imported(path)).problems:
+            raise ExtractError(
+                f"{path.name} ends with Overpass's remark that the query failed, so roads or buildings are missing."
+                " Ask again with a longer timeout or a smaller area."
+            )
+        return extract
+
+    def _imported(self, path: Path) -> Extract:
         if not path.is_file():
             raise ExtractError(f"There is no file {path}.")
         name, _ = split_name(path)
@@ -77,7 +85,7 @@ class ExtractStore:
         return {split_name(path)[0]: path for path in files}
 
     def added(self) -> list[Extract]:
-        return [self.open(path) for path in self._added_files().values()]
+        return [self._imported(path) for path in self._added_files().values()]
 
     def add(self, path: Path, *, replace: bool = False) -> Extract:
         """Keep a copy of a file, to answer every later run."""

@@ -35,6 +35,7 @@ from quietside.osm.layers import (
     Layer,
 )
 from quietside.osm.tags import KEYS, is_water
+from quietside.osm.xml_marks import read_xml_marks
 from quietside.support.arrays import Floats, Ints
 
 _LOCATIONS_IN_MEMORY_BYTES = 200_000_000
@@ -88,6 +89,7 @@ class Reader:
         box = header.box()
         corners = (box.bottom_left, box.top_right) if box.valid() else ()
         self.evidence = Evidence([degrees for corner in corners for degrees in (corner.lon, corner.lat)])
+        self.marks = read_xml_marks(path)
         self.problems: Counter[str] = Counter()
         self._stated_date = header.get("osmosis_replication_timestamp")[:10]
         self._newest_edit = _NO_DATE
@@ -106,7 +108,8 @@ class Reader:
         processor = osmium.FileProcessor(self._path, kind)
         for step in filters:
             processor.with_filter(step)
-        return processor
+        deleted = self.marks.deleted
+        return (one for one in processor if (one.type_str(), one.id) not in deleted) if deleted else processor
 
     def _node_features(self) -> Iterator[Feature]:
         wanted = osmium.filter.KeyFilter("highway", "addr:housenumber", "place")

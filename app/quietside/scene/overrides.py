@@ -24,6 +24,8 @@ class Overrides:
     """With `osm_id` or `geometry` or both, and `aadt`, `heavy_share` and `speed_kmh`."""
     buildings: pd.DataFrame | None = None
     """With `osm_id` (the user's own id), `geometry` and `tagged_height_m`."""
+    notes: tuple[str, ...] = ()
+    """What the user's files hold besides."""
 
     @cached_property
     def _checksums(self) -> dict[str, str]:

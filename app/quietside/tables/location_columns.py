@@ -13,11 +13,16 @@ X = ("x", "easting", "eastings", "rechtswert", "xcoord", "xcoordinate", "coordx"
 Y = ("y", "northing", "northings", "hochwert", "ycoord", "ycoordinate", "coordy", "pointy")
 GEOMETRY = ("geometry", "wkt", "geom", "the_geom", "wkt_geom", "geom_wkt", "geometry_wkt", "wkb", "wkb_geometry")
 
+LAT_LON = ("lat_lon", "lat_long", "lat_lng", "latitude_longitude", "geo_point_2d")
+LON_LAT = ("lon_lat", "long_lat", "lng_lat", "longitude_latitude")
+_EITHER_ORDER = ("coordinates", "coords", "gps", "xy", "koordinaten", "coordonnees", "coordinaten", "coordenadas")
+
 _OF_A_FACADE = re.compile(r"(input_)*facade_(lon|lat)(?P<side>_most|_least)?(_\d+)?")
 
 Part = Literal[
-    "line", "line2", "line3", "line4", "line5", "county", "street", "number", "suffix", "postcode", "town", "country"
-]
+    "line", "line2", "line3", "line4", "line5", "county", "street", "number", "letter", "suffix", "postcode", "town",
+    "country",
+]  # fmt: skip
 
 _NAMES: dict[Part, str] = {
     "line": "address addr fulladdress streetaddress postaladdress addressline addressline1 address1 addr1 line1"
@@ -31,9 +36,10 @@ _NAMES: dict[Part, str] = {
     " vejnavn strassehausnummer strassenr strasseundhausnummer streetandnumber",
     "number": "housenumber houseno housenr housenum streetnumber streetno buildingnumber hausnummer hausnr hnr"
     " huisnummer huisnr husnummer husnr civico",
-    "suffix": "housenumbersuffix suffix houseletter hausnummerzusatz hausnummernzusatz hausnrzusatz"
-    " adresszusatz buchstabe zusatz huisletter toevoeging"
-    " huisnummertoevoeging",
+    "letter": "houseletter housenumberletter buchstabe huisletter bokstav bogstav husbogstav litra littera kirjain",
+    "suffix": "housenumbersuffix numbersuffix suffix suffixe housenumberaddition numberaddition housenumberextension"
+    " hausnummerzusatz hausnummernzusatz hausnrzusatz adresszusatz zusatz toevoeging toev huisnummertoevoeging"
+    " huisnrtoevoeging huisnrtoev indicederepetition esponente",
     "postcode": "postcode postalcode zip zipcode plz postleitzahl eircode codepostal cp cap npa codigopostal"
     " postnummer postnr postinumero pc6",
     "town": "town city posttown municipality locality village place ort stadt wohnort gemeinde plaats woonplaats"
@@ -41,6 +47,7 @@ _NAMES: dict[Part, str] = {
     "country": "country countrycode land pays pais paese",
 }
 _VAGUE_NUMBER = ("number", "no", "nr", "num", "nummer", "numero", "house")
+_VAGUE_SUFFIX = ("addition", "ext", "extension", "letter", "rep", "repetition", "letra", "lettera", "bis")
 _LIKELY: dict[Part, re.Pattern[str]] = {
     "town": re.compile(
         r"\b(town|city|village|municipal|orts?(name|teil)?\b|wohnort|stadt|gemeinde|gemeente|woonplaats)"
@@ -57,10 +64,12 @@ class Kind(Enum):
     DEGREES = auto()
     XY = auto()
     GEOMETRY = auto()
+    PAIR = auto()
+    """Both coordinates in one cell."""
 
 
 class Location(NamedTuple):
-    """For each axis (east, then north) or for the one geometry, the headers that could hold it."""
+    """For each axis (east, then north) or for the one column, the headers that could hold it."""
 
     kind: Kind
     candidates: tuple[list[str], ...]
@@ -84,6 +93,7 @@ def location_columns(headers: Sequence[str], *, projected: bool = False) -> Loca
         choices = [xy, geometry, Location(Kind.XY, _qualified_pairs(headers, X, Y)), degrees, qualified_degrees]
     else:
         choices = [degrees, geometry, xy, qualified_degrees]
+    choices.append(Location(Kind.PAIR, (matching_columns(headers, (*LAT_LON, *LON_LAT, *_EITHER_ORDER)),)))
     return next((choice for choice in choices if all(choice.candidates)), None)
 
 
@@ -109,8 +119,12 @@ def _named(headers: Sequence[str], names: Sequence[str]) -> list[str]:
 
 
 def names_location(row: Sequence[str]) -> bool:
+    """A postcode alone does not count, as a sheet of regional figures may have one."""
     cells = [cell for cell in row if len(cell) < 80]
-    return location_columns(cells, projected=True) is not None or address_columns(cells) is not None
+    parts = address_columns(cells)
+    return location_columns(cells, projected=True) is not None or bool(
+        parts and (parts["line"] or parts["street"] or parts["number"])
+    )
 
 
 def is_header_of_places(row: Sequence[str]) -> bool:
@@ -119,18 +133,21 @@ def is_header_of_places(row: Sequence[str]) -> bool:
 
 
 def address_columns(headers: Sequence[str]) -> dict[Part, list[str]] | None:
-    """For each part, the headers that could hold it. None unless there is a street or a whole address."""
+    """For each part, the headers that could hold it. None unless there is a street, a postcode or a whole address."""
     parts = {part: _named(headers, names.split()) for part, names in _NAMES.items()}
-    if not (parts["line"] or parts["street"]):
+    if not (leading := parts["street"] or parts["line"] or parts["postcode"]):
         return None
     # To overlook a town could place a home in the wrong one, whereas a false find only refuses rows.
     phrases = {header: " ".join(header_words(header)) for header in headers}
     for part, likely in _LIKELY.items():
         found = [header for header, words in phrases.items() if likely.search(words) and not _ELSEWHERE.search(words)]
         parts[part] = parts[part] or found
-    if parts["street"] and not parts["number"]:
+    if not parts["number"] and (parts["street"] or not parts["line"]):
         # `No.` at the start of a table counts its rows, so such a name only counts beside the street.
-        at = headers.index(parts["street"][0])
+        at = headers.index(leading[0])
         beside = [*headers[at + 1 : at + 2], *headers[max(at - 1, 1) : at]]
         parts["number"] = _named(beside, _VAGUE_NUMBER)[:1]
+    if parts["number"] and not parts["suffix"]:
+        at = headers.index([*parts["letter"], *parts["number"]][0])
+        parts["suffix"] = _named(headers[at + 1 : at + 2], _VAGUE_SUFFIX)
     return parts

@@ -14,6 +14,9 @@ _SPACE = "[\\s\u00a0\u2009\u202f\u200b\u200e\u200f\ufeff]"
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _SPACED_THOUSANDS = "[+-]?[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+(?:[.,][0-9]+)?"
 
+METRES = "m|metres?|meters?"
+"""A `unit`."""
+
 _PART = r"\d{1,3}(?:[.,]\d+)?"
 _SEXAGESIMAL = (
     rf"^(?P<before>[-+A-Z])? ?(?P<degrees>{_PART}) ?"
@@ -37,19 +40,21 @@ def clean_text(cells: pd.Series) -> pd.Series:
     return text.mask(text.str.lower().isin(_MISSING), "")
 
 
-def parse_numbers(cells: pd.Series, *, thousands: bool = True) -> ParsedNumbers:
+def parse_numbers(cells: pd.Series, *, thousands: bool = True, whole: bool = False, unit: str = "") -> ParsedNumbers:
     """Read a column with decimal points or commas, and with or without separators between thousands.
 
     `1.234` and `1,234` can be read in two ways. They follow the decimal mark that the rest of the column shows, and
     are unreadable if it shows none or both. With `thousands=False`, for quantities that stay under a thousand such as
-    degrees and heights, they are always decimals.
+    degrees and heights, they are always decimals; with `whole`, for counts, they are thousands unless the column
+    shows otherwise. `unit` is a pattern for what may follow a number.
     """
     if pd.api.types.is_any_real_numeric_dtype(cells):
         values = cells.to_numpy(dtype=float, na_value=np.nan)
         filled = ~np.isnan(values)
     else:
         text = clean_text(cells)
-        values, filled = _parse_text(text, thousands), (text != "").to_numpy()
+        bare = text.str.replace(rf"(?i)(\d) ?(?:{unit})$", r"\1", regex=True) if unit else text
+        values, filled = _parse_text(bare, thousands, whole), (text != "").to_numpy()
         if cells.dtype == object:  # A float among text is no spelling, so it is never in doubt.
             is_float = np.array([isinstance(cell, float) for cell in cells], dtype=bool)
             values[is_float] = cells.to_numpy()[is_float]
@@ -57,13 +62,16 @@ def parse_numbers(cells: pd.Series, *, thousands: bool = True) -> ParsedNumbers:
     return ParsedNumbers(np.where(finite, values, np.nan), filled & ~finite)
 
 
-def optional_numbers(frame: pd.DataFrame, names: Iterable[str], *, thousands: bool = False) -> ParsedNumbers:
-    """The numbers of the column that goes by one of the names; all NaN if there is none."""
+def optional_numbers(
+    frame: pd.DataFrame, names: Iterable[str], *, is_count: bool = False, unit: str = ""
+) -> ParsedNumbers:
+    """The numbers of the column that goes by one of the names; all NaN if there is none. Only counts pass 1,000."""
     cells = find_column(frame, names)
-    return parse_numbers(pd.Series(np.full(len(frame), np.nan)) if cells is None else cells, thousands=thousands)
+    cells = pd.Series(np.full(len(frame), np.nan)) if cells is None else cells
+    return parse_numbers(cells, thousands=is_count, whole=is_count, unit=unit)
 
 
-def _parse_text(text: pd.Series, thousands: bool) -> Floats:
+def _parse_text(text: pd.Series, thousands: bool, whole: bool) -> Floats:
     text = text.str.replace("^'", "", regex=True).str.replace("[\u2212\u2013]", "-", regex=True)
     wide = text.str.contains("[\uff01-\uff5e]")
     text[wide] = text[wide].str.translate(_FULL_WIDTH)
@@ -72,6 +80,8 @@ def _parse_text(text: pd.Series, thousands: bool) -> Floats:
     text = text.mask(spaced, text.str.replace("[ '\u2019]", "", regex=True))
     point, comma = _read_with(text, ".", ",", thousands), _read_with(text, ",", ".", thousands)
     only_point, only_comma = np.isnan(comma) & ~np.isnan(point), np.isnan(point) & ~np.isnan(comma)
+    if whole and not (only_point.any() or only_comma.any()):
+        return np.fmax(point, comma)
     if only_point.any() == only_comma.any():
         return np.where(only_comma, comma, np.where(only_point | (point == comma), point, np.nan))
     usual, other = (point, comma) if only_point.any() else (comma, point)

@@ -1,6 +1,8 @@
 """The position of each row in WGS 84, from whichever columns hold it."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
@@ -8,10 +10,11 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
-from quietside.support.arrays import Bools, Floats, Objects
+from quietside.exposure.receivers import OPEN_ORDER
+from quietside.support.arrays import Bools, Floats, Objects, or_none
 from quietside.support.errors import InputError
-from quietside.tables.columns import quoted, sole_column, with_unique_names
-from quietside.tables.location_columns import Kind, location_columns
+from quietside.tables.columns import matching_columns, quoted, sole_column, with_unique_names
+from quietside.tables.location_columns import LAT_LON, LON_LAT, Kind, location_columns
 from quietside.tables.numbers import clean_text, parse_degrees, parse_numbers
 from quietside.tables.problems import Problems
 from quietside.tables.read_text import overlong_rows
@@ -27,20 +30,41 @@ from quietside.tables.shapes import (
 )
 
 _WEST_OR_SOUTH = re.compile(r"[(\[].*\b(w|west|s|south)\b", re.IGNORECASE)
+_PAIRS = (
+    r"([-+]?\d+\.\d*|[-+]?\d{4,})°?[,;/ ]+([-+]?\d+(?:\.\d*)?)°?",
+    r"([-+]?\d+)°?[,;/ ]+([-+]?\d+\.\d*)°?",
+    r"([-+]?\d+(?:,\d+)?)°?(?: ?[;/] ?|,? )([-+]?\d+(?:,\d+)?)°?",
+    r"(\d.*?[NSEW])[,;/ ]+(\d.*[NSEW])",
+    r"([NSEW].*?)[,;/ ]+([NSEW].*)",
+)
+"""With decimal points, with decimal commas, and with the hemispheres after or before."""
+_PAIR = f"^(?:{'|'.join(_PAIRS)})$"
 _NEAR_AREA_DEG = 0.5
 _FAR_FROM_AREA_DEG = 20.0  # Norway uses one UTM zone up to 13 degrees outside it.
 _NAME_THE_SYSTEM = "Name their coordinate system, for example with --crs EPSG:31370."
 
 
-def find_positions(frame: pd.DataFrame, crs_name: str | None, problems: Problems) -> tuple[Floats, Floats]:
-    """Longitude and latitude. A GeoDataFrame's geometry goes before any other column."""
+class Positions(NamedTuple):
+    """One reading of a table's coordinates."""
+
+    lon: Floats
+    lat: Floats
+    problems: Problems
+
+
+def find_positions(frame: pd.DataFrame, crs_name: str | None) -> list[Positions]:
+    """One reading, or two if either order of the coordinates is plausible. A GeoDataFrame's geometry goes first."""
     given = parse_crs(crs_name) if crs_name else None
+
+    def settled(x: Floats, y: Floats, declared: CRS | None, problems: Problems) -> Positions:
+        return Positions(*in_degrees(x, y, _settle_crs(given, declared, x, y, problems.valid), problems), problems)
+
     if isinstance(frame, gpd.GeoDataFrame) and frame.active_geometry_name in frame.columns:
-        x, y = representative_points(frame.geometry.to_numpy(), problems)
-        declared = frame.crs
-    else:
-        x, y, declared = _from_columns(with_unique_names(frame), bool(given and given.is_projected), problems)
-    return in_degrees(x, y, _settle_crs(given, declared, x, y, problems.valid), problems)
+        problems = Problems(len(frame))
+        return [settled(*representative_points(frame.geometry.to_numpy(), problems), frame.crs, problems)]
+    readings = [settled(*order) for order in _from_columns(with_unique_names(frame), given)]
+    most = max(np.count_nonzero(one.problems.valid) for one in readings)
+    return [one for one in readings if 2 * np.count_nonzero(one.problems.valid) > most] or readings[:1]
 
 
 def rows_without_location(frame: pd.DataFrame, crs_name: str | None) -> Bools:
@@ -68,8 +92,11 @@ def find_shapes(frame: pd.DataFrame, crs_name: str | None, problems: Problems) -
     elif location.kind is Kind.GEOMETRY:
         shapes, declared = parse_shapes(sole_column(plain, location.candidates[0]), problems)
     else:
-        x, y, declared = _from_columns(plain, projected, problems)
-        shapes = np.where(problems.valid, shapely.points(x, y), None)
+        (lon, lat, of_points), *others = find_positions(plain, crs_name)
+        if others:
+            raise InputError(OPEN_ORDER)
+        problems.take_over(of_points, problems.valid)
+        return or_none(np.asarray(shapely.points(lon, lat)), problems.valid)
     shapes = shapely.force_2d(np.where(shapely.is_empty(shapes), None, shapes))
     vertices, row = shapely.get_coordinates(shapes, return_index=True)
     of_vertices = Problems(len(row))
@@ -88,17 +115,35 @@ def in_degrees(x: Floats, y: Floats, crs: CRS, problems: Problems) -> tuple[Floa
     return _from_projected(x, y, crs, problems) if crs.is_projected else _from_degrees(x, y, crs, problems)
 
 
-def _from_columns(frame: pd.DataFrame, projected: bool, problems: Problems) -> tuple[Floats, Floats, CRS | None]:
+def _from_columns(frame: pd.DataFrame, crs: CRS | None) -> Iterator[tuple[Floats, Floats, CRS | None, Problems]]:
+    """East, north and the system that the cells name, for each order that the columns allow."""
+    projected = bool(crs and crs.is_projected)
     location = location_columns(list(frame.columns), projected=projected)
     if location is None:
         raise InputError(_why_no_location(list(frame.columns)))
     columns: list[pd.Series] = [sole_column(frame, candidates) for candidates in location.candidates]
-    _note_shifted_rows(frame, max(frame.columns.get_loc(column.name) for column in columns), problems)
-    if location.kind is Kind.GEOMETRY:
-        shapes, declared = parse_shapes(columns[0], problems)
-        return *representative_points(shapes, problems), declared
-    x, y = (_axis(column, letters, projected, problems) for column, letters in zip(columns, ("EW", "NS"), strict=True))
-    return x, y, None
+    for order in _orders(location.kind, columns, crs):
+        problems = Problems(len(frame))
+        _note_shifted_rows(frame, max(frame.columns.get_loc(column.name) for column in columns), problems)
+        if location.kind is Kind.GEOMETRY:
+            shapes, declared = parse_shapes(columns[0], problems)
+            yield *representative_points(shapes, problems), declared, problems
+        else:
+            east, north = order
+            yield _axis(east, "EW", projected, problems), _axis(north, "NS", projected, problems), None, problems
+
+
+def _orders(kind: Kind, columns: list[pd.Series], crs: CRS | None) -> list[list[pd.Series]]:
+    """In systems such as Poland's, surveyors write the northing as x, and a GIS writes the easting."""
+    if kind is Kind.PAIR:
+        text = clean_text(columns[0]).str.strip("()[] ")
+        halves = text.str.extract(_PAIR).T.groupby(np.arange(2 * len(_PAIRS)) % 2).first().T
+        first, second = (halves[at].fillna(text.mask(text != "", "?")).rename(columns[0].name) for at in (0, 1))
+        is_lat_lon, is_lon_lat = (bool(matching_columns([first.name], names)) for names in (LAT_LON, LON_LAT))
+        return [[second, first]] * (not is_lon_lat) + [[first, second]] * (not is_lat_lon)
+    x_is_north = crs and any(axis.abbrev.lower() == "x" and axis.direction == "north" for axis in crs.axis_info)
+    is_open = kind is Kind.XY and x_is_north and not re.search("(?i)east|rechts", str(columns[0].name))
+    return [columns, columns[::-1]] if is_open else [columns]
 
 
 def _axis(cells: pd.Series, hemispheres: str, projected: bool, problems: Problems) -> Floats:
@@ -188,7 +233,7 @@ def _from_degrees(x: Floats, y: Floats, crs: CRS, problems: Problems) -> tuple[F
 def _from_projected(x: Floats, y: Floats, crs: CRS, problems: Problems) -> tuple[Floats, Floats]:
     problems.note(
         (abs(x) <= 180) & (abs(y) <= 180),
-        f"The coordinates look like degrees, but '{crs.name}' is projected. Leave out --crs, or correct the system.",
+        f"The coordinates look like degrees, but '{crs.name}' is projected. Leave the system out, or correct it.",
     )
     lon, lat = to_wgs84(x, y, crs)
     swapped = problems.valid & ~within_area_of_use(lon, lat, crs, _NEAR_AREA_DEG)

@@ -14,6 +14,7 @@ from quietside.support.errors import InputError
 from quietside.tables import limits
 from quietside.tables.columns import column_names, quoted, typed_column, without_margins
 from quietside.tables.location_columns import is_header_of_places, names_location
+from quietside.tables.notes import with_skipped_lines
 from quietside.tables.rows import SAMPLE_ROWS, find_header, is_blank
 
 _LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+\d+)"')
@@ -39,7 +40,7 @@ def read_workbook(path: Path) -> pd.DataFrame:
     """The visible sheet that holds locations or, if none does, the first that holds anything."""
     tables = {}
     for name, sheet in visible_sheets(path).items():
-        if sample := [list(map(str, row)) for row in islice(filled_rows(sheet), SAMPLE_ROWS)]:
+        if sample := [list(map(str, row)) for _, row in islice(filled_rows(sheet), SAMPLE_ROWS)]:
             position = find_header(sample, is_header_of_places)
             tables[name] = sheet, position, sample[position]
     if not tables:
@@ -60,10 +61,11 @@ def _check_unpacked(path: Path) -> None:
                     limits.check_shape(*xl_cell_to_rowcol(last[1].decode()))
 
 
-def filled_rows(sheet: CalamineSheet) -> Iterator[list[object]]:
-    for row in sheet.iter_rows() if sheet.height else ():
+def filled_rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[object]]]:
+    """Each with its number in the sheet."""
+    for number, row in enumerate(sheet.iter_rows() if sheet.height else (), start=1):
         if not is_blank([cell if isinstance(cell, str) else "filled" for cell in row]):
-            yield list(map(_whole_as_int, row))
+            yield number, list(map(_whole_as_int, row))
 
 
 def _whole_as_int(cell: object) -> object:
@@ -73,6 +75,7 @@ def _whole_as_int(cell: object) -> object:
 def _frame(sheet: CalamineSheet, position: int, header: Sequence[str]) -> pd.DataFrame:
     limits.check_shape(sheet.height - 1, sheet.width)
     names = column_names(map(str.strip, header))
-    cells = pd.DataFrame(list(islice(filled_rows(sheet), position + 1, None)), columns=names, dtype=object)
+    numbers, rows = zip(*islice(filled_rows(sheet), position, None), strict=True)
+    cells = pd.DataFrame(list(rows[1:]), columns=names, dtype=object)
     frame = pd.DataFrame({name: typed_column(cells[name].mask(cells[name] == "", None)) for name in names})
-    return without_margins(frame)
+    return with_skipped_lines(without_margins(frame), sorted(set(range(numbers[0], numbers[-1])) - set(numbers)))

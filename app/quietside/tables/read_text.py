@@ -14,6 +14,7 @@ from quietside.support.errors import InputError
 from quietside.tables import limits
 from quietside.tables.columns import column_names, unique_names, without_margins
 from quietside.tables.location_columns import is_header_of_places, names_location
+from quietside.tables.notes import with_skipped_lines
 from quietside.tables.rows import SAMPLE_ROWS, decode, is_blank, split_lines
 
 _OVERFLOW_PREFIX = "extra_cell_"
@@ -25,18 +26,21 @@ def read_delimited(path: Path) -> pd.DataFrame:
     frame = _parse(decode(path.read_bytes()))
     # A spreadsheet that expected another delimiter has put each whole line into one cell, and saved that in quotes.
     if frame.shape[1] == 1 and "," in frame.columns[0] and names_location(frame.columns[0].split(",")):
-        return _parse("\n".join([frame.columns[0], *frame.iloc[:, 0]]))
+        unpacked = _parse("\n".join([frame.columns[0], *frame.iloc[:, 0]]))
+        unpacked.attrs = frame.attrs
+        return unpacked
     return frame
 
 
 def _parse(text: str) -> pd.DataFrame:
-    top, rows = split_lines(
-        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""), is_header_of_places, strict=True
-    )
+    skipped: list[int] = []
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+    top, rows = split_lines(lines, is_header_of_places, strict=True, skipped=skipped)
     if not top:
         raise InputError("The file is empty. It needs a header row and a row for each record.")
     first_rows = list(islice(rows, SAMPLE_ROWS))
-    return _frame(top[-1], chain(first_rows, rows), usual_length=mode(map(len, first_rows or top[-1:])))
+    frame = _frame(top[-1], chain(first_rows, rows), usual_length=mode(map(len, first_rows or top[-1:])))
+    return with_skipped_lines(frame, skipped)
 
 
 def _frame(header: list[str], rows: Iterator[list[str]], usual_length: int) -> pd.DataFrame:

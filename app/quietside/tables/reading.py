@@ -3,6 +3,7 @@
 import gzip
 import zipfile
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -63,11 +64,22 @@ def as_input_error(path: Path) -> Iterator[None]:
             raise InputError(f"'{path.name}' is a folder. Name a file in it.")
         yield
     except (*_DAMAGE, *_DAMAGE_IN_PYTHON) as error:
+        if isinstance(error, CalamineError) and _is_text(path):
+            raise InputError(
+                f"'{path.name}' is a web page or plain text under a workbook's name. Open it in a spreadsheet program"
+                " and save it as .xlsx or, if it is plain text, rename it to .txt."
+            ) from error
         raise InputError(
             f"'{path.name}' is damaged or is not a {path.suffix.lower()} file. Export it again."
         ) from error
     except OSError as error:
         raise InputError(f"'{path.name}' cannot be read: {error.strerror or 'it is damaged'}.") from error
+
+
+def _is_text(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(512)
+    return bool(start) and (start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or b"\0" not in start)
 
 
 def _read_gzipped(path: Path, scratch_dir: Path | None) -> pd.DataFrame:

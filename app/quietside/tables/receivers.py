@@ -1,6 +1,7 @@
 """From a user's table to the places that it asks about, by their coordinates or their addresses."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from quietside.geocode.address import MAX_CHARACTERS, Address
 from quietside.support.arrays import Bools, Floats, Objects, or_none
 from quietside.tables.columns import matching_columns, sole_column, with_unique_names
 from quietside.tables.location_columns import Part, address_columns
-from quietside.tables.numbers import ParsedNumbers, clean_text, optional_numbers
+from quietside.tables.numbers import METRES, ParsedNumbers, clean_text, optional_numbers
 from quietside.tables.positions import find_positions, in_degrees, rows_without_location
 from quietside.tables.problems import Problems
 from quietside.tables.read_text import overflow_cells, overlong_rows
@@ -19,9 +20,13 @@ from quietside.tables.shapes import WGS84
 _LIKE_A_DATE = r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}|(?i:\d\d?[-. ]+[a-z]{3}(?<!bis)(?<!ter)|[a-z]{3}[-. ]+\d\d?)"
 
 _COUNTY_WORD = r"(?i)^(?:co\.?|county|kreis|landkreis) | county$"
-_LONGEST_SUFFIX = 5
+_SUFFIX = re.compile(r"(?i).{0,5}|quater|quinquies|\d ?hoog")
+"""Anything longer is a remark, such as `Hinterhaus`."""
 
 ID_NAMES = ["id", "pid", "receiver_id", "participant_id", "subject_id", "person_id", "child_id", "study_id"]
+ID_NAMES += ["home_id", "dwelling_id", "household_id", "address_id", "record_id", "identifier", "uid", "uuid", "eid"]
+ID_NAMES += ["patient_id", "respondent_id", "individual_id", "member_id", "mother_id", "cohort_id", "case_id"]
+ID_NAMES += ["family_id", "feature_id", "objectid", "fid"]
 
 _HALF_A_FLOOR_M = 1.5
 
@@ -57,9 +62,12 @@ def read_addresses(frame: pd.DataFrame, problems: Problems, wanted: Bools) -> Ob
         wanted & cells["number"].str.fullmatch(_LIKE_A_DATE).to_numpy(bool),
         "A spreadsheet has turned the house number into a date. Format that column as text, and type it again.",
     )
-    parts = (cells[part] for part in ("street", "number", "suffix", "line", "line2", "line3", "line4", "line5"))
-    lines = [_line(*row) for row in zip(*parts, strict=True)]
-    problems.note(wanted & np.array([not line for line in lines], bool), "The row has no coordinates and no address.")
+    parts = ("street", "number", "letter", "suffix", "line", "line2", "line3", "line4", "line5")
+    lines = [_line(*row) for row in zip(*(cells[part] for part in parts), strict=True)]  # type: ignore[index]
+    is_empty = np.array([not line for line in lines], bool) & (cells["postcode"] == "").to_numpy()
+    has_town = (cells["town"] != "").to_numpy()
+    problems.note(wanted & is_empty & has_town, "The row has only a town. It needs a street or a postcode.")
+    problems.note(wanted & is_empty, "The row has no coordinates and no address.")
     counties = (
         f", county {name}" if name and len(name) > 3 else f", {name}"
         for name in cells["county"].str.replace(_COUNTY_WORD, "", regex=True)
@@ -69,20 +77,20 @@ def read_addresses(frame: pd.DataFrame, problems: Problems, wanted: Bools) -> Ob
     return or_none(np.fromiter(map(Address._make, found), object, len(frame)), wanted)
 
 
-def _line(street: str, number: str, suffix: str, first_line: str, *other_lines: str) -> str:
+def _number(digits: str, letter: str, suffix: str) -> str:
+    number, suffix = f"{digits} {letter}".strip(), suffix if _SUFFIX.fullmatch(suffix) else ""
+    return f"{number}{'/' if suffix[:1].isdigit() else ' '}{suffix}".strip()
+
+
+def _line(street: str, digits: str, letter: str, suffix: str, first_line: str, *other_lines: str) -> str:
     """A street with its number goes before a whole address, and that before a street alone."""
-    suffix = suffix if len(suffix) <= _LONGEST_SUFFIX else ""
-    number = f"{number}{'/' if suffix[:1].isdigit() else ' '}{suffix}".strip()
+    number = _number(digits, letter, suffix)
     if street and (number or not first_line):
         return f"{street} {number}".strip()
     if number and number not in re.split(r"[\s,]+", first_line):
         name, comma, rest = first_line.partition(",")
-        first_line = f"{name} {number}{comma}{rest}" if name else ""
+        first_line = f"{name} {number}{comma}{rest}".strip()
     return ", ".join(filter(None, [first_line, *other_lines])).strip(", ")
-
-
-ID_NAMES += ["home_id", "dwelling_id", "household_id", "address_id", "record_id", "identifier", "uid", "uuid", "eid"]
-ID_NAMES += ["feature_id", "objectid", "fid"]
 
 
 def find_receivers(frame: pd.DataFrame, crs: str | None = None) -> Receivers:
@@ -90,19 +98,22 @@ def find_receivers(frame: pd.DataFrame, crs: str | None = None) -> Receivers:
 
     A bad row gets a problem; a table with neither raises InputError.
     """
-    problems, of_positions = Problems(len(frame)), Problems(len(frame))
-    unplaced = rows_without_location(frame, crs)
-    addresses = read_addresses(frame, problems, unplaced)
+    of_addresses, unplaced = Problems(len(frame)), rows_without_location(frame, crs)
+    addresses = read_addresses(frame, of_addresses, unplaced)
+    height_m = optional_numbers(frame, ["receiver_height_m"], unit=METRES)
+    floor = optional_numbers(frame, ["receiver_floor"])
+
+    def at(lon: Floats, lat: Floats, of_positions: Problems) -> Receivers:
+        problems = Problems(len(frame))
+        problems.take_over(of_addresses, unplaced)
+        problems.take_over(of_positions, ~unplaced | (addresses is None))
+        given = np.full(len(frame), None) if addresses is None else addresses
+        return _receivers(lon, lat, _heights_m(height_m, floor, problems), given, problems)
+
     if addresses is not None and unplaced.all():
-        lon, lat = np.full((2, len(frame)), np.nan)
-    else:
-        lon, lat = find_positions(frame, crs, of_positions)
-    if addresses is None:
-        problems, addresses = of_positions, np.full(len(frame), None)
-    else:
-        problems.take_over(of_positions, ~unplaced)
-    height_m, floor = (optional_numbers(frame, [name]) for name in ("receiver_height_m", "receiver_floor"))
-    return _receivers(lon, lat, _heights_m(height_m, floor, problems), addresses, problems)
+        return at(np.full(len(frame), np.nan), np.full(len(frame), np.nan), Problems(len(frame)))
+    receivers, *others = (at(*reading) for reading in find_positions(frame, crs))
+    return replace(receivers, other_order=others[0]) if others else receivers
 
 
 def receivers_at(

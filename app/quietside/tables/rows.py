@@ -66,9 +66,9 @@ def find_header(rows: Sequence[Row], is_header: IsHeader, *, strict: bool = True
 
 
 def split_lines(
-    lines: Iterable[str], is_header: IsHeader, *, strict: bool
+    lines: Iterable[str], is_header: IsHeader, *, strict: bool, skipped: list[int] | None = None
 ) -> tuple[list[list[str]], Iterator[list[str]]]:
-    """The rows down to the header, and those below it, without blank ones.
+    """The rows down to the header, and those below it, without blank ones: their line numbers join `skipped`.
 
     With `strict`, a stray quotation mark below the titles is an error, as it would swallow the rows after it.
     """
@@ -85,7 +85,7 @@ def split_lines(
         return [], iter(())
     header = sample[position := find_header(sample, is_header, strict=strict)]
     padded = delimiter == " " or not strict or (len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]))
-    rows = _rows(chain(top, lines), delimiter, position, padded=padded, strict=strict)
+    rows = _rows(chain(top, lines), delimiter, position, skipped, padded=padded, strict=strict)
     # Nothing can shift in a single column, so its delimiters need no quotes.
     return list(islice(rows, position + 1)), rows if len(header) > 1 else ([delimiter.join(row)] for row in rows)
 
@@ -96,15 +96,21 @@ def _sample(lines: list[str], delimiter: str) -> list[list[str]]:
     ]
 
 
-def _rows(lines: Iterator[str], delimiter: str, title_rows: int, *, padded: bool, strict: bool) -> Iterator[list[str]]:
+def _rows(
+    lines: Iterator[str], delimiter: str, title_rows: int, skipped: list[int] | None, *, padded: bool, strict: bool
+) -> Iterator[list[str]]:
     titles = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded)
     yield from islice((row for row in titles if not is_blank(row)), title_rows)
     reader, last_line = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=strict), 0
+    last_filled = 0
     try:
         for row in reader:
-            last_line = reader.line_num
             if row and (row[0].strip() or not is_blank(row)):
+                if 0 < last_filled < last_line and skipped is not None:
+                    skipped += range(titles.line_num + last_filled + 1, titles.line_num + last_line + 1)
+                last_filled = reader.line_num
                 yield row
+            last_line = reader.line_num
     except csv.Error:
         raise InputError(
             f"Line {titles.line_num + last_line + 1} has a quotation mark that does not enclose a whole cell. "

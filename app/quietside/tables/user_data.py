@@ -11,26 +11,40 @@ import shapely
 
 from quietside.osm.tags import height_of_levels_m
 from quietside.scene.overrides import Overrides
-from quietside.support.arrays import Floats, Objects
+from quietside.support.arrays import Bools, Floats, Objects
 from quietside.support.errors import InputError
-from quietside.tables.columns import find_column, header_key
-from quietside.tables.numbers import clean_text, optional_numbers
+from quietside.tables.columns import find_column, header_words, matching_columns, quoted, with_unique_names
+from quietside.tables.location_columns import GEOMETRY, location_columns
+from quietside.tables.numbers import METRES, clean_text, optional_numbers
 from quietside.tables.positions import find_shapes
 from quietside.tables.problems import Problems
 from quietside.tables.reading import read_table
-from quietside.tables.receivers import find_ids
+from quietside.tables.receivers import ID_NAMES, find_ids
 
 Source: TypeAlias = pd.DataFrame | Path | str
 
 _AADT = ("aadt", "adt", "aadf", "dtv", "tmja", "vehicles_per_day", "all_motor_vehicles")
-_READ = ("heavyshare", "heavypercent", "heavypct", "speedkmh")
-_UNREAD = {"speed_kmh": re.compile("(?i)speed|mph|tempo"), "heavy_share": re.compile("(?i)heavy|hgv|lkw|truck")}
+_PERCENT = ("heavy_percent", "heavy_pct")
+_SPEED = ("speed_kmh",)
+_HEIGHT = ("height_m", "height", "building_height")
+_LEVELS = ("levels", "building_levels", "floors", "storeys")
+_UNREAD = {
+    "speed_kmh": re.compile(
+        r"speed|mph|km ?h|kph|tempo|geschw|vitesse|snelheid|veloci|hastighe|nopeus|predkosc|rychlost"
+        r"|\bv ?(max|85|zul|ma)\b"
+    ),
+    "heavy_share": re.compile(
+        r"heavy|hgv|hdv|lorr|lkw|truck|schwer|lourd|vracht|zwaar|pesad|pesant|tung|raska|ciezar|\b(sv|pl)\b"
+    ),
+}
+"""Words in the names of columns that would change the result, but whose units are not known."""
 _WAY = ("osm_id", "osm_way_id", "way_id", "osm_way", "way")
 _WAY_ID = r"(?i)^(?:way/|w)?([1-9]\d*)(?:\.0)?$"
 
 
 def read_overrides(traffic: Source | None, buildings: Source | None, crs: str | None = None) -> Overrides:
-    return Overrides(_read("traffic", traffic, _traffic, crs), _read("buildings", buildings, _buildings, crs))
+    tables = _read("traffic", traffic, _traffic, crs), _read("buildings", buildings, _buildings, crs)
+    return Overrides(*tables, tuple(table.attrs.pop("note") for table in tables if table is not None and table.attrs))
 
 
 def read_shapes(what: str, path: Path, dimensions: int, crs: str | None) -> Objects:
@@ -61,31 +75,62 @@ def _read(
             raise InputError(f"Row {bad[0] + 1}: {problems.sentences[bad[0]]}{others}")
     except InputError as error:
         raise type(error)(f"Your own {what} cannot be used. {error}") from error
-    return table.reset_index(drop=True)
+    table = table.reset_index(drop=True)
+    table.attrs = {"note": f"Not used in your own {what}: {quoted(unused)}."} if (unused := _unused(frame)) else {}
+    return table
 
 
-def _within(frame: pd.DataFrame, names: tuple[str, ...], least: float, most: float, problems: Problems) -> Floats:
-    values, unreadable = optional_numbers(frame, names, thousands=most > 1000)
+def _unused(frame: pd.DataFrame) -> list[str]:
+    headers = list(with_unique_names(frame).columns)
+    known = matching_columns(headers, [*_AADT, "heavy_share", *_PERCENT, *_SPEED, *_WAY, *_HEIGHT, *_LEVELS, *ID_NAMES])
+    location = location_columns(headers, projected=True)
+    known += [name for candidates in (location.candidates if location else ()) for name in candidates]
+    return [name for name in headers if name not in known and name not in GEOMETRY]
+
+
+def _within(
+    frame: pd.DataFrame, names: tuple[str, ...], least: float, most: float, problems: Problems, unit: str = ""
+) -> Floats:
+    values, unreadable = optional_numbers(frame, names, is_count=most > 1000, unit=unit)
     problems.note(
         unreadable | (values < least) | (values > most),
-        f"{names[0]} must be empty or a number from {least:g} to {most:g}, with no unit or mark between thousands.",
+        f"{names[0]} must be empty or a number from {least:g} to {most:g}.",
     )
     return values
 
 
+def _heavy_share(frame: pd.DataFrame, problems: Problems) -> Floats:
+    """A cell that ends in % is a percentage under either name."""
+
+    def has_sign(names: tuple[str, ...]) -> Bools:
+        cells = find_column(frame, names)
+        return np.zeros(len(frame), bool) if cells is None else clean_text(cells).str.endswith("%").to_numpy(bool)
+
+    share, unreadable = optional_numbers(frame, ("heavy_share",), unit="%")
+    share = np.where(has_sign(("heavy_share",)), share / 100, share)
+    problems.note(unreadable | (share < 0) | (share > 1), "heavy_share must be empty or a number from 0 to 1.")
+    percent = _within(frame, _PERCENT, 0, 100, problems, "%")
+    if (percent > 0).any() and not ((percent >= 1) | has_sign(_PERCENT)).any():
+        raise InputError(
+            "Every heavy_percent is under 1, as when a spreadsheet stores 20% as 0.2. Name the column heavy_share or,"
+            " if they are percentages, write them as text like 0.5%."
+        )
+    return np.where(np.isnan(share), percent / 100, share)
+
+
 def _traffic(frame: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.DataFrame:
-    share = _within(frame, ("heavy_share",), 0, 1, problems)
-    percent = _within(frame, ("heavy_percent", "heavy_pct"), 0, 100, problems)
     values = pd.DataFrame(
         {
             "aadt": _within(frame, _AADT, 0, 500_000, problems),
-            "heavy_share": np.where(np.isnan(share), percent / 100, share),
-            "speed_kmh": _within(frame, ("speed_kmh",), 5, 160, problems),
+            "heavy_share": _heavy_share(frame, problems),
+            "speed_kmh": _within(frame, _SPEED, 5, 160, problems, "km/?h|kph"),
         }
     )
     for name, unread in _UNREAD.items():
         if values[name].isna().all() and (
-            found := [str(one) for one in frame if unread.search(str(one)) and header_key(one) not in _READ]
+            found := [
+                one for one in _unused(frame) if unread.search(" ".join(header_words(re.sub(r"[(\[]", " ", one))))
+            ]
         ):
             raise InputError(f"The column '{found[0]}' would be ignored. Convert it to {name}, or remove it.")
     given = values.notna().any(axis="columns").to_numpy()
@@ -115,8 +160,8 @@ def _traffic(frame: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.Dat
 
 
 def _buildings(frame: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.DataFrame:
-    height_m = _within(frame, ("height_m", "height", "building_height"), 0.5, 1000, problems)
-    levels = _within(frame, ("levels", "building_levels", "floors", "storeys"), 1, 170, problems)
+    height_m = _within(frame, _HEIGHT, 0.5, 1000, problems, METRES)
+    levels = _within(frame, _LEVELS, 1, 170, problems)
     if np.isnan([height_m, levels]).all() and problems.valid.all():
         raise InputError("It needs a column height_m (above the ground) or levels. Leave a cell empty for an estimate.")
     footprints = shapely.make_valid(shapes, method="structure", keep_collapsed=False)

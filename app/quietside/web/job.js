@@ -63,6 +63,7 @@ async function showResults(job) {
   byId("job").replaceChildren(
     html("h3", {}, `${count(answered)} of ${count(job.rows)} rows are answered`),
     note(`The map shows ${homes.length < answered ? `${count(homes.length)} of them` : "them"} by Lden on the loud side.`),
+    ...job.metadata.warnings.map((warning) => html("p", { class: "flag" }, warning)),
     html("div", { class: "row" }, format, html("button", { class: "primary", onclick: download("results") }, "Download"),
       html("button", { onclick: download("hourly") }, "Hours"), html("button", { onclick: saveSettings }, "Settings")),
     note(`The server keeps them until ${new Date(job.expires).toLocaleDateString()}.`),
@@ -96,6 +97,7 @@ export async function submit(file) {
   if (current() && !confirm("This deletes the last spreadsheet and its results from the server.")) return;
   const body = new FormData();
   body.append("file", file);
+  if (byId("crs").value.trim()) body.append("crs", byId("crs").value.trim());
   say(`Checking ${file.name}…`);
   const { id } = await (await request("jobs", { method: "POST", body })).json();
   say("");

@@ -1,0 +1,57 @@
+"""What a reader passes over in a user's table, in sentences for the summary."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from quietside.tables.columns import header_words, quoted
+from quietside.tables.location_columns import address_columns
+
+_SKIPPED = "quietside_skipped"
+_LINES_NAMED = 10
+_LOOK_ALIKES = {
+    "floor|storey|etage|stockwerk|geschoss|verdieping|piso": "To set the floor, name it receiver_floor.",
+    "height|hoehe|hohe|hoogte|hauteur": "To set the height above the ground, name it receiver_height_m.",
+    "window|fenster|raam|fenetre": "One window setting holds for all rows.",
+    "year|jahr|jaar|annee": "Every row has today's map and traffic.",
+}
+_OF_A_PERSON = re.compile(r"birth|geburt|geboorte|naissance|age\b|body|child|school")
+
+
+def with_skipped_lines(frame: pd.DataFrame, lines: Sequence[int]) -> pd.DataFrame:
+    """`lines` are the numbers of the blank ones between its rows, as an editor or a spreadsheet shows them."""
+    if lines:
+        more = f" and {len(lines) - _LINES_NAMED:,} more" if lines[_LINES_NAMED:] else ""
+        frame.attrs[_SKIPPED] = ", ".join(map(str, lines[:_LINES_NAMED])) + more
+    return frame
+
+
+def notes_on_columns(headers: Iterable[object]) -> list[str]:
+    """Of a table of homes: the columns that look as if they changed the result, and do not."""
+    names = list(map(str, headers))
+    phrases = {name: " ".join(header_words(name)) for name in names}
+    notes = [
+        f"The column '{name[:40]}' is not used. {remedy}"
+        for words, remedy in _LOOK_ALIKES.items()
+        for name, phrase in phrases.items()
+        if re.search(rf"\b(?:{words})\b", phrase)
+        and not _OF_A_PERSON.search(phrase)
+        and phrase not in ("receiver floor", "receiver height m")
+    ][:_LINES_NAMED]
+    if parts := address_columns(names):
+        used = sorted(names.index(name) for candidates in parts.values() for name in candidates)
+        last = max([used[-1], *(names.index(name) + 1 for name in parts["number"])])
+        among = [name for at, name in enumerate(names[: last + 1]) if at > used[0] and at not in used]
+        if among := [name for name in among if not phrases[name].startswith("receiver ")]:
+            notes.append(
+                f"Not read as a part of the address: {quoted(among)}. A house number's addition must be named suffix."
+            )
+    return notes
+
+
+def notes_on_homes(frame: pd.DataFrame) -> list[str]:
+    notes = notes_on_columns(frame.columns)
+    if skipped := frame.attrs.get(_SKIPPED):
+        notes.append(f"Blank lines were skipped: {skipped}. Join the results by id, and do not paste them beside it.")
+    return notes
