@@ -2,10 +2,11 @@
 
 from typing import Any, Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field
 
 from quietside.api.features import MapUsed
+from quietside.api.problems import documented
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.flags import FLAGS
 from quietside.exposure.provenance import LIMITS, describe_maps
@@ -67,7 +68,9 @@ def get_model(request: Request) -> ModelCard:
     )
 
 
-@open_router.get("/healthz", summary="Health")
-async def get_health() -> Health:
-    """Needs no key."""
+@open_router.get("/healthz", summary="Health", responses=documented(503))
+async def get_health(request: Request) -> Health:
+    """Needs no key. It gives 503, with the cause, while no job can run."""
+    if trouble := request.app.state.runner.trouble:
+        raise HTTPException(503, f"Jobs are paused. {trouble}")
     return Health()

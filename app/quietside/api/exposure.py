@@ -1,30 +1,44 @@
 """The routes that answer while the caller waits."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 
 from quietside.api.features import FeatureCollection, GeoJSONResponse, SingleFeature, to_features
+from quietside.api.lanes import Lanes, with_located
 from quietside.api.problems import documented
-from quietside.api.requests import MAX_RECEIVERS, Choices, Home, Homes, PointQuery, to_receivers
+from quietside.api.requests import Choices, Home, Homes, PointQuery, check_receivers, to_receivers
 from quietside.exposure.columns import hourly_values, result_values
+from quietside.exposure.estimates import join_parts
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.options import Options
 from quietside.exposure.provenance import provenance
-from quietside.support.errors import LimitError
+from quietside.exposure.receivers import Receivers
+from quietside.osm.maps import Maps
+from quietside.support.errors import InputError
+from quietside.support.progress import Progress
 from quietside.tables.notes import notes_on_columns
 
 router = APIRouter(tags=["exposure"], responses=documented(413, 422, 429, 503))
 
 
-def _answer(estimator: Estimator, homes: list[Home], options: Options) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    maps = estimator.catalogue.current()
-    estimates = estimator.estimate(to_receivers(homes), options, maps=maps)
-    others = dict.fromkeys(name for home in homes for name in home.model_extra or ())
-    about = provenance(options, maps, notes_on_columns(others))
-    values, given = result_values(estimates, options, about["model_version"]), [home.as_given() for home in homes]
-    return list(to_features(given, estimates, options, values, hours=hourly_values(estimates))), about
+async def _answer(request: Request, homes: list[Home], options: Options, *, as_collection: bool) -> Response:
+    estimator: Estimator = request.app.state.estimator
+
+    def work(maps: Maps, located: Receivers, progress: Progress) -> Response:
+        estimates = join_parts(estimator.parts(maps, located, options, progress), len(located), options)
+        others = dict.fromkeys(name for home in homes for name in home.model_extra or ())
+        about = provenance(options, maps, notes_on_columns(others))
+        values, given = result_values(estimates, options, about["model_version"]), [home.as_given() for home in homes]
+        features = list(to_features(given, estimates, options, values, hours=hourly_values(estimates)))
+        return GeoJSONResponse(
+            ({"type": "FeatureCollection", "features": features} if as_collection else features[0])
+            | {"metadata": about}
+        )
+
+    lanes: Lanes = request.app.state.lanes
+    is_single = len(homes) == 1 and options.engine == "surrogate"
+    return await with_located(request, lanes.single_homes if is_single else lanes.heavy, to_receivers(homes), work)
 
 
 @router.get("/v1/exposure", response_model=SingleFeature, response_class=GeoJSONResponse, summary="One home")
@@ -33,22 +47,8 @@ async def get_exposure(request: Request, query: Annotated[PointQuery, Query()]) 
 
     A place without a dwelling or without map data still gets 200, with a `status`, a `reason` and no numbers.
     """
-    home, options = Home(**query.model_dump(include=set(Home.model_fields), exclude_none=True)), query.options()
-
-    def work() -> Response:
-        (feature,), about = _answer(request.app.state.estimator, [home], options)
-        return GeoJSONResponse(feature | {"metadata": about})
-
-    state = request.app.state
-    place = np.array([query.lon]), np.array([query.lat])
-
-    def work_if_quick() -> Response | None:
-        maps = state.estimator.catalogue.current()
-        must_download = maps.downloads.is_online and maps.downloads.missing(maps.tiles_for(*place))
-        return None if must_download else work()
-
-    quick = await state.quick.run(work_if_quick) if options.engine == "surrogate" else None
-    return quick or await state.slow.run(work)
+    home = Home(**query.model_dump(include=set(Home.model_fields), exclude_none=True))
+    return await _answer(request, [home], query.options(), as_collection=False)
 
 
 @router.post(
@@ -60,12 +60,10 @@ async def get_exposure(request: Request, query: Annotated[PointQuery, Query()]) 
 )
 async def post_exposure(request: Request, body: Homes, query: Annotated[Choices, Query()]) -> Response:
     """The same for a list. A bad receiver gets a `status` and a `reason`, and the others are computed."""
-    options = query.model_copy(update=body.model_dump(exclude={"receivers"}, exclude_unset=True)).options()
-    if len(body.receivers) > (most := MAX_RECEIVERS[options.engine]):
-        raise LimitError(f"One request takes at most {most:,} receivers with the {options.engine} engine. Use a job.")
-
-    def work() -> Response:
-        features, about = _answer(request.app.state.estimator, body.receivers, options)
-        return GeoJSONResponse({"type": "FeatureCollection", "features": features, "metadata": about})
-
-    return await request.app.state.slow.run(work)
+    in_body = body.model_dump(exclude={"receivers"}, exclude_unset=True)
+    for name in sorted(in_body.keys() & request.query_params.keys()):
+        if str(in_body[name]).removesuffix(".0") != str(getattr(query, name)).removesuffix(".0"):
+            raise InputError(f"`{name}` differs between the query and the body. Give it once.")
+    options = query.model_copy(update=in_body).options()
+    check_receivers(len(body.receivers), options.engine)
+    return await _answer(request, body.receivers, options, as_collection=True)

@@ -5,23 +5,21 @@ import logging
 import re
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Annotated, Any, TypeVar
+from contextlib import suppress
+from typing import Annotated
 
-import anyio
+import anyio.to_thread
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from quietside.api.problems import problem, problem_of
-from quietside.support.errors import BusyError, InputError, QuietsideError, log_failure
+from quietside.support.errors import QuietsideError, log_failure
 from quietside.support.settings import Settings
 from quietside.tables.limits import MAX_BYTES
 
 MAX_BODY_BYTES = 2_000_000
 
-Result = TypeVar("Result")
 _bearer, _header = HTTPBearer(auto_error=False), APIKeyHeader(name="X-API-Key", auto_error=False)
 _log = logging.getLogger("quietside")
 
@@ -53,39 +51,6 @@ async def require_access(
         origin = request.headers.get("origin", f"http://{host}")
         if not {origin, "*"} & {f"http://{host}", *settings.cors_origins}:
             raise HTTPException(403, "To let another site's pages ask, add its origin to QUIETSIDE_CORS_ORIGINS.")
-
-
-class Gate:
-    """Runs a few pieces of work at a time, lets some more wait, and refuses the rest at once."""
-
-    def __init__(self, running: int, waiting: int) -> None:
-        self._limiter = anyio.CapacityLimiter(running)
-        self._places = running + waiting
-
-    @asynccontextmanager
-    async def _place(self) -> AsyncIterator[None]:
-        if self._places == 0:
-            raise BusyError("Too many requests are waiting. Send fewer at a time, or many homes in one request.")
-        self._places -= 1
-        try:
-            yield
-        finally:
-            self._places += 1
-
-    async def run(self, work: Callable[[], Result]) -> Result:
-        """In a thread."""
-        async with self._place():
-            return await anyio.to_thread.run_sync(work, limiter=self._limiter)
-
-    async def run_apart(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        """In another process, which a user's file can keep busy or crash without harm to the server."""
-        async with self._place():
-            try:
-                return await anyio.to_process.run_sync(work, *arguments, limiter=self._limiter)
-            except anyio.BrokenWorkerProcess:
-                raise InputError(
-                    "The table could not be handled. It may be damaged, or too large for memory."
-                ) from None
 
 
 class BodyLimit:

@@ -1,10 +1,11 @@
 """The routes for tables too large to wait for. Whoever knows a job's id can read it, so there is no list of jobs."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import anyio
+import anyio.to_thread
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse
@@ -14,10 +15,10 @@ from quietside.api.features import MEDIA_TYPE, Metadata
 from quietside.api.problems import documented, in_fields
 from quietside.api.requests import Choices, save_upload
 from quietside.exposure.estimates import Status
-from quietside.jobs.files import Table, admit, export, export_path, overview
+from quietside.jobs.files import Table, admit, check_successful, export, export_path, overview
 from quietside.jobs.results import OVERVIEW_FAILURES, OVERVIEW_HOMES
 from quietside.jobs.store import HOURLY_BY_DEFAULT_ROWS, Job, JobRequest, JobStatus, JobStore
-from quietside.support.errors import InputError
+from quietside.support.errors import DamagedError, InputError, QuietsideError
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(422, 503))
 
@@ -156,7 +157,7 @@ async def create_job(
         names = await anyio.to_thread.run_sync(_save, upload, folder)
         wanted = JobRequest(**names, **upload.model_dump(exclude={"file", "traffic", "buildings"}))
         settings = request.app.state.estimator.settings
-        admitted = await request.app.state.files.run_apart(admit, settings, folder, wanted)
+        admitted = await request.app.state.lanes.files.run_apart(request, admit, settings, folder, wanted)
         job = await anyio.to_thread.run_sync(store.accept, folder.name, *admitted)
     response.headers["Location"] = f"{request.url.path}/{job.id}"
     return _info(job, store)
@@ -174,11 +175,21 @@ def delete_job(job_id: JobId, store: Store) -> JobInfo:
     return _info(store.dismiss(job_id), store)
 
 
+async def _of_results(request: Request, store: JobStore, job: Job, work: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return await request.app.state.lanes.files.run_apart(request, work, job, *arguments, is_kept=work is export)
+    except (QuietsideError, OSError) as error:
+        if isinstance(error, DamagedError):
+            await anyio.to_thread.run_sync(store.reopen, job.id)
+        check_successful(await anyio.to_thread.run_sync(store.get, job.id))  # it may have been deleted meanwhile
+        raise
+
+
 async def _download(request: Request, store: JobStore, job_id: str, table: Table, suffix: Format) -> Response:
     job = await anyio.to_thread.run_sync(store.get, job_id)
     path = export_path(job, store.folder(job.id), table, suffix)
     if not path.exists():
-        await request.app.state.files.run_apart(export, job, path, table)
+        await _of_results(request, store, job, export, path, table)
     headers = {"Cache-Control": "no-store"}
     return FileResponse(path, media_type=_MEDIA_TYPES[suffix], filename=f"{table}.{suffix}", headers=headers)
 
@@ -199,4 +210,4 @@ async def get_hourly(request: Request, job_id: JobId, store: Store, format: Form
 async def get_overview(request: Request, job_id: JobId, store: Store) -> Overview:
     """Where its homes are, and which rows failed."""
     job = await anyio.to_thread.run_sync(store.get, job_id)
-    return Overview(**await request.app.state.files.run_apart(overview, job, store.folder(job.id)))
+    return Overview(**await _of_results(request, store, job, overview, store.folder(job.id)))

@@ -4,17 +4,18 @@ import json
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import anyio
+import anyio.to_thread
 from fastapi import APIRouter, Form, Request, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
+from quietside.api.lanes import with_located
 from quietside.api.problems import documented, in_fields
 from quietside.api.requests import save_upload
 from quietside.exposure.options import Conditions, parse_conditions
 from quietside.support.errors import InputError
+from quietside.support.files import scratch_folder
 from quietside.support.installation import require_extra
 
 if TYPE_CHECKING:
@@ -104,10 +105,11 @@ async def measure_log(
         raise InputError("A log's settings are fields of the form, not of the query.")
     state, conditions = request.app.state, parse_conditions(log.window, log.periods, 1.0)
     place = microphone_at(log.lon, log.lat, log.height, log.epoch)
-    modelled = (
-        await state.slow.run(partial(model_at, state.estimator, place, log.facade, conditions)) if place else None
-    )
-    with TemporaryDirectory(prefix="log-", dir=state.estimator.settings.data_dir) as folder:
-        path = await anyio.to_thread.run_sync(save_upload, log.file, "log", Path(folder))
+    modelled = None
+    if place:
+        model = partial(model_at, state.estimator, place, log.facade, conditions)
+        modelled = await with_located(request, state.lanes.heavy, place, lambda *_: model())
+    with scratch_folder(state.estimator.settings.data_dir) as folder:
+        path = await anyio.to_thread.run_sync(save_upload, log.file, "log", folder)
         fields = log.model_dump(exclude={"file"})
-        return Measurement(**await state.logs.run_apart(_measure, path, fields, conditions, modelled))
+        return Measurement(**await state.lanes.logs.run_apart(request, _measure, path, fields, conditions, modelled))

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
+from quietside.api.lanes import HungUpError
 from quietside.support import errors
 from quietside.support.errors import QuietsideError, log_failure
 
@@ -27,6 +28,7 @@ _STATUS_OF: dict[type[QuietsideError], int] = {
 _OGC = "http://www.opengis.net/def/exceptions/ogcapi-processes-1/1.0"
 _TYPES = {errors.NoSuchJobError: f"{_OGC}/no-such-job", errors.NotReadyError: f"{_OGC}/result-not-ready"}
 _RETRY_AFTER_S = 5
+_CLIENT_CLOSED = 499
 _PROBLEMS_NAMED = 5
 
 
@@ -50,6 +52,14 @@ def in_fields(text: str) -> str:
     return re.sub(r"(?<=[ (])--([a-z]+(?:-[a-z]+)*)", lambda flag: f"`{flag[1].replace('-', '_')}`", text)
 
 
+def without_paths(text: str, request: Request) -> str:
+    """The path of a job's file holds the job's id, and tells about the server."""
+    data_dir = request.app.state.estimator.settings.data_dir
+    return re.sub(
+        rf"(?:{re.escape(str(data_dir))}|{re.escape(str(data_dir.resolve()))})[^\s']*", "the data directory", text
+    )
+
+
 def problem(
     status: int, detail: str, headers: Mapping[str, str] | None = None, kind: str = "about:blank"
 ) -> JSONResponse:
@@ -67,13 +77,21 @@ def handle_errors(app: FastAPI) -> None:
     def openapi() -> dict[str, Any]:
         description = FastAPI.openapi(app)
         description["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+        for name in ("Upload", "MeterLog"):  # the page at /docs would send `string` or 0 for a field that is left out
+            for field in description["components"]["schemas"][name]["properties"].values():
+                if {"type": "null"} in field.get("anyOf", ()):
+                    field["examples"] = [""]
         return description
 
     app.openapi = openapi  # type: ignore[method-assign]
 
     @app.exception_handler(QuietsideError)
     async def ours(request: Request, error: QuietsideError) -> JSONResponse:
-        return problem_of(error)
+        return problem_of(type(error)(without_paths(str(error), request)))
+
+    @app.exception_handler(HungUpError)
+    async def to_nobody(request: Request, error: HungUpError) -> Response:
+        return Response(status_code=_CLIENT_CLOSED)
 
     @app.exception_handler(OSError)
     async def of_the_disk(request: Request, error: OSError) -> JSONResponse:

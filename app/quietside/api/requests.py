@@ -8,7 +8,15 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import UploadFile
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from quietside.acoustics.geometry import WALL_LOSS
 from quietside.exposure.options import (
@@ -21,11 +29,14 @@ from quietside.exposure.options import (
 )
 from quietside.exposure.receivers import MAX_FLOOR, MAX_HEIGHT_M, MIN_HEIGHT_M, Receivers
 from quietside.geocode.address import Address
-from quietside.support.errors import InputError
+from quietside.support.errors import InputError, LimitError
+from quietside.support.files import sync
+from quietside.tables.limits import check_shape
 from quietside.tables.numbers import ParsedNumbers
 from quietside.tables.receivers import receivers_at
 
 MAX_RECEIVERS: dict[EngineName, int] = {"surrogate": 1000, "physics": 10}
+EXAMPLE_HOME: dict[str, Any] = {"id": "007", "lat": 60.1679, "lon": 24.9466}
 
 _LAT = Field(description="Latitude in WGS 84 degrees.", examples=[60.1679])
 _LON = Field(description="Longitude in WGS 84 degrees.", examples=[24.9466])
@@ -117,12 +128,37 @@ class Home(BaseModel):
         return self.model_dump(exclude_unset=True) | {"id": None if self.id is None else str(self.id)}
 
 
-class Homes(Choices):
-    """Several homes. Choices may stand here or in the query."""
+class OfLimitedSize(BaseModel):
+    """A body whose size is checked first, since each wrong value would cost more than a right one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_small(cls, body: Any) -> Any:
+        if isinstance(body, dict) and isinstance(homes := body.get("receivers"), list):
+            check_receivers(len(homes), "surrogate")
+        pending = [body]
+        while pending:
+            if isinstance(value := pending.pop(), dict):
+                check_shape(0, len(value))
+                pending += value.values()
+            elif isinstance(value, list):
+                pending += value
+        return body
+
+
+def check_receivers(count: int, engine: EngineName) -> None:
+    if count > (most := MAX_RECEIVERS[engine]):
+        raise LimitError(f"One request takes at most {most:,} receivers with the {engine} engine. Use a job.")
+
+
+class Homes(Choices, OfLimitedSize):
+    """Several homes. Choices may stand here or in the query, but not differ between the two."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"receivers": [EXAMPLE_HOME]}]})
 
     receivers: list[Home] = Field(
         description=", ".join(f"At most {most:,} with the {engine} engine" for engine, most in MAX_RECEIVERS.items()),
-        examples=[[{"id": "007", "lat": 60.1679, "lon": 24.9466}]],
+        fail_fast=True,
     )
 
 
@@ -154,4 +190,5 @@ def save_upload(file: UploadFile, role: str, folder: Path) -> Path:
         raise InputError(f"The name of the upload '{role}' needs a suffix, such as .csv or .xlsx.")
     with (path := folder / f"{role}{suffix}").open("wb") as target:
         shutil.copyfileobj(file.file, target)
+    sync(path)
     return path

@@ -6,15 +6,20 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from quietside.api.features import Feature, GeoJSONResponse, Hours, Metadata, to_features, typed_fields
+from quietside.api.lanes import with_located
 from quietside.api.problems import documented
-from quietside.api.requests import MAX_RECEIVERS, Evaluation, Home, to_receivers
+from quietside.api.requests import EXAMPLE_HOME, MAX_RECEIVERS, Evaluation, Home, OfLimitedSize, to_receivers
 from quietside.exposure.options import Options
+from quietside.exposure.receivers import Receivers
+from quietside.osm.maps import Maps
 from quietside.planning.changes import Changes
 from quietside.planning.scenario import CASES, compare, comparison_columns
 from quietside.support.errors import InputError, LimitError
+from quietside.support.progress import Progress
 
 router = APIRouter(tags=["scenarios"], responses=documented(400, 413, 422, 429, 503))
 
+_EXAMPLE_WALL: dict[str, Any] = {"line": [[24.9462, 60.1677], [24.947, 60.1677]], "height_m": 3}
 _HOURS: dict[str, Any] = {f"hours_{case}": (Hours | None, ...) for case in CASES}
 ComparedFacade = create_model("ComparedFacade", lon=(float, ...), lat=(float, ...), height_m=(float, ...), **_HOURS)
 
@@ -29,12 +34,14 @@ ComparedDwelling = _properties("ComparedDwelling", Options())
 ComparedPoint = _properties("ComparedPoint", Options(at_point=True))
 
 
-class Scenario(Evaluation):
+class Scenario(Evaluation, OfLimitedSize):
     """Homes, and what changes around them."""
 
-    receivers: list[Home] = Field(
-        description=f"At most {MAX_RECEIVERS['physics']}.", examples=[[{"id": "007", "lat": 60.1679, "lon": 24.9466}]]
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"receivers": [EXAMPLE_HOME], "changes": {"walls": [_EXAMPLE_WALL]}}]}
     )
+
+    receivers: list[Home] = Field(description=f"At most {MAX_RECEIVERS['physics']}.", fail_fast=True)
     changes: Changes
 
 
@@ -70,12 +77,12 @@ async def post_scenario(request: Request, body: Scenario) -> Response:
         raise LimitError(f"One request takes at most {most} receivers. Use `quietside scenario` for more.")
     options = Options("physics", body.at_point, body.conditions(), keep_hours=body.hourly)
 
-    def work() -> Response:
-        found = compare(request.app.state.estimator, to_receivers(body.receivers), options, body.changes)
+    def work(maps: Maps, located: Receivers, progress: Progress) -> Response:
+        found = compare(request.app.state.estimator, located, options, body.changes, progress, maps)
         given, hours = [home.as_given() for home in body.receivers], found.hours()
         features = to_features(
             given, found.before, options, found.values(), **{f"hours_{case}": hours[case] for case in CASES}
         )
         return GeoJSONResponse({"type": "FeatureCollection", "features": list(features), "metadata": found.about})
 
-    return await request.app.state.slow.run(work)
+    return await with_located(request, request.app.state.lanes.heavy, to_receivers(body.receivers), work)

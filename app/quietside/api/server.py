@@ -1,8 +1,11 @@
 """Put the service together, and listen on an address, safely by default. Its pages work without the internet."""
 
+import errno
 import ipaddress
 import logging
+import mimetypes
 import socket
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -15,7 +18,8 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from quietside.api import about, exposure, jobs, measurements, scenarios, views
-from quietside.api.guards import BodyLimit, Gate, PrivateLog, require_access
+from quietside.api.guards import BodyLimit, PrivateLog, require_access
+from quietside.api.lanes import Lanes
 from quietside.api.problems import documented, handle_errors
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.provenance import LIMITS
@@ -23,23 +27,23 @@ from quietside.jobs.runner import Runner
 from quietside.jobs.store import JobStore
 from quietside.osm.source import CREDIT
 from quietside.support.errors import InputError
+from quietside.support.files import scratch_folder
 from quietside.support.progress import terminal_progress
 from quietside.support.settings import Settings
 
-WAITING_POINTS = 256
-WAITING_LISTS = 32
-WAITING_LOGS = 8
-
+_SHUTDOWN_S = 5
+_SWITCH_THREADS_S = 0.0002
 _SUMMARY = "How road traffic sounds at any home, hour by hour, on its loud side and its quiet side."
 
 
 def create_app(estimator: Estimator) -> FastAPI:
     settings = estimator.settings
     store = JobStore(settings.data_dir, settings.job_days)
+    runner = Runner(settings, store)
 
     @asynccontextmanager
     async def running_jobs(_: FastAPI) -> AsyncIterator[None]:
-        with Runner(settings, store):
+        with runner:
             yield
 
     app = FastAPI(
@@ -53,10 +57,7 @@ def create_app(estimator: Estimator) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.estimator, app.state.jobs = estimator, store
-    app.state.quick = Gate(settings.workers + 2, WAITING_POINTS)
-    app.state.slow = Gate(2, WAITING_LISTS)
-    app.state.files = Gate(2, WAITING_LISTS)
-    app.state.logs = Gate(1, WAITING_LOGS)
+    app.state.runner, app.state.lanes = runner, Lanes.for_workers(settings.workers)
     for router in (exposure.router, jobs.router, views.router, scenarios.router, measurements.router, about.router):
         app.include_router(router, dependencies=[Depends(require_access)], responses=documented(401, 403))
     app.include_router(about.open_router)
@@ -83,6 +84,9 @@ _HEADERS = {
 
 
 def _add_pages(app: FastAPI) -> None:
+    for suffix, media_type in ((".js", "text/javascript"), (".css", "text/css"), (".html", "text/html")):
+        mimetypes.add_type(media_type, suffix)  # Windows' registry may say otherwise, and browsers then refuse the file
+
     @app.get("/", include_in_schema=False)
     async def map_page() -> FileResponse:
         return FileResponse(_WEB_DIR / "index.html", headers=_HEADERS)
@@ -114,18 +118,37 @@ def _bind(settings: Settings) -> socket.socket:
     return socket.socket(family, kind, protocol, listener.detach())  # asyncio sends without delay only if it sees TCP
 
 
+def _check_writable(data_dir: Path) -> None:
+    """A full disk does not stop the start, since deleting jobs is the way to free it."""
+    try:
+        (data_dir / "jobs").mkdir(mode=0o700, parents=True, exist_ok=True)
+        with scratch_folder(data_dir), scratch_folder(data_dir / "jobs"):
+            pass
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise InputError(
+                f"The data directory {data_dir} cannot be written: {error.strerror}. Set QUIETSIDE_DATA_DIR to another."
+            ) from error
+
+
 def run_server(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     _log.setLevel(logging.INFO)
+    # A home hands Python's lock over dozens of times, and beside heavy work would wait 5 ms for it each time.
+    sys.setswitchinterval(_SWITCH_THREADS_S)
+    _check_writable(settings.data_dir)
     with _bind(settings) as listener:
         with terminal_progress() as progress:
             estimator = Estimator(settings, progress)
             progress("Warming up, which takes a minute or two after an install", 0, None)
             estimator.warm_up()
+        app = create_app(estimator)
         host, port = listener.getsockname()[:2]
         maps = ", ".join(extract.name for extract in estimator.catalogue.current().extracts()) or "none"
         _log.info("Quietside is ready at http://%s:%d (maps: %s)", f"[{host}]" if ":" in host else host, port, maps)
         if not settings.offline:
             _log.info("Places outside these maps are downloaded from %s", settings.overpass_url.host)
-        config = uvicorn.Config(create_app(estimator), access_log=False, log_level="warning", ws="none")
+        config = uvicorn.Config(
+            app, access_log=False, log_level="warning", ws="none", timeout_graceful_shutdown=_SHUTDOWN_S
+        )
         uvicorn.Server(config).run([listener])

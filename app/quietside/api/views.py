@@ -22,6 +22,7 @@ from quietside.osm.source import CREDIT
 from quietside.planning.view import check_width, features_in, homes_in, parse_box
 from quietside.support.arrays import Objects
 from quietside.support.errors import LimitError
+from quietside.support.progress import Progress
 
 MAX_BUILDINGS = 2000
 WIDEST_KM = {"buildings": 3.0, "roads": 25.0, "walls": 25.0}
@@ -80,6 +81,11 @@ class Shapes(BaseModel):
     attribution: str
 
 
+def _check_buildings(count: int) -> None:
+    if count > MAX_BUILDINGS:
+        raise LimitError(f"The bbox holds more than {MAX_BUILDINGS:,} buildings. Zoom in, or use `quietside map`.")
+
+
 def _collection(ids: Any, shapes: Objects, values: dict[str, Any]) -> dict[str, Any]:
     outlines = json.loads(f"[{','.join(shapely.to_geojson(shapely.orient_polygons(shapes)))}]")
     columns = {name: column.tolist() for name, column in values.items()}
@@ -101,13 +107,12 @@ async def get_buildings(request: Request, query: Annotated[View, Query()]) -> Re
     box, options = parse_box(query.bbox), Options(conditions=query.conditions(), whole_buildings=True)
     check_width(box, WIDEST_KM["buildings"])
 
-    def work() -> Response:
+    def work(progress: Progress) -> Response:
         estimator: Estimator = request.app.state.estimator
         maps = estimator.catalogue.current()
         buildings, receivers = homes_in(maps, box)
-        if len(buildings) > MAX_BUILDINGS:
-            raise LimitError(f"The bbox holds more than {MAX_BUILDINGS:,} buildings. Zoom in, or use `quietside map`.")
-        estimates = join_parts(estimator.parts(maps, receivers, options), len(receivers), options)
+        _check_buildings(len(buildings))
+        estimates = join_parts(estimator.parts(maps, receivers, options, progress), len(receivers), options)
         about = provenance(options, maps)
         places = np.hstack([estimates.location, estimates.position[..., :2].reshape(-1, 4)]).round(7)
         values = result_values(estimates, options, about["model_version"])
@@ -118,7 +123,7 @@ async def get_buildings(request: Request, query: Annotated[View, Query()]) -> Re
             _collection(buildings.osm_id, buildings.geometry.to_numpy(), values) | {"metadata": about}
         )
 
-    return await request.app.state.slow.run(work)
+    return await request.app.state.lanes.heavy.run(request, work)
 
 
 @router.get("/v1/basemap", response_model=Shapes, response_class=GeoJSONResponse, summary="A view's bare map")
@@ -129,9 +134,11 @@ async def get_basemap(
     box, kind = parse_box(bbox), {"roads": ROADS, "buildings": BUILDINGS, "walls": WALLS}[layer]
     check_width(box, WIDEST_KM[layer])
 
-    def work() -> Response:
+    def work(progress: Progress) -> Response:
         found = features_in(request.app.state.estimator.catalogue.current(), box, kind)
+        _check_buildings(len(found) if kind is BUILDINGS else 0)
+        progress("Writing", 0, None)
         values = {name: found[name] for name in ("highway", "name", "tunnel", "use", "height_m") if name in found}
         return GeoJSONResponse(_collection(found.osm_id, found.geometry.to_numpy(), values) | {"attribution": CREDIT})
 
-    return await request.app.state.quick.run(work)
+    return await request.app.state.lanes.shapes.run(request, work)

@@ -1,5 +1,6 @@
 """The `quietside` command."""
 
+import signal
 import sys
 from typing import Annotated
 
@@ -41,6 +42,7 @@ def _about(
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
     try:
         app()
     except QuietsideError as error:

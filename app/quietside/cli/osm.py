@@ -2,11 +2,11 @@
 
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+from quietside.cli.options import Offline
 from quietside.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,18 +38,20 @@ def _describe(extract: "Extract", data_dir: Path, progress: "Progress") -> str:
 def add(
     source: Annotated[str, Argument(metavar="FILE_OR_URL", help="An .osm.pbf, .osm, .osm.gz or .osm.bz2 file.")],
     replace: Annotated[bool, Option("--replace", help="Take the place of an extract of the same name.")] = False,
+    offline: Offline = None,
 ) -> None:
     """Import an extract and keep a copy of it."""
     from quietside.osm.extract_store import ExtractStore, download_extract, is_url
+    from quietside.support.files import scratch_folder
     from quietside.support.progress import terminal_progress
     from quietside.support.settings import load_settings
 
-    settings = load_settings()
+    settings = load_settings(offline=offline)
     if is_url(source) and settings.offline:
-        raise InputError("QUIETSIDE_OFFLINE is set, so nothing is downloaded. Unset it, or name a file.")
+        raise InputError("Nothing is downloaded with --offline or QUIETSIDE_OFFLINE. Leave that out, or name a file.")
     settings.data_dir.mkdir(parents=True, exist_ok=True)
-    with terminal_progress() as progress, TemporaryDirectory(dir=settings.data_dir, prefix="download-") as scratch:
-        file = download_extract(source, Path(scratch), progress) if is_url(source) else Path(source)
+    with terminal_progress() as progress, scratch_folder(settings.data_dir) as scratch:
+        file = download_extract(source, scratch, progress) if is_url(source) else Path(source)
         extract = ExtractStore(settings.data_dir, progress).add(file, replace=replace)
         description = _describe(extract, settings.data_dir, progress)
     print(f"Added {description}")

@@ -1,6 +1,7 @@
 """The one way from receivers to estimates, which the API, the command line and Python users all take."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from quietside.exposure.options import EngineName, Options
 from quietside.exposure.physics_engine import PhysicsEngine
 from quietside.exposure.receivers import Receivers
 from quietside.exposure.surrogate_engine import SurrogateEngine
+from quietside.geocode.address import Refused
 from quietside.geocode.lookup import find_addresses
 from quietside.osm.grid import Cell, by_cell
 from quietside.osm.maps import MapCatalogue, Maps
@@ -66,9 +68,10 @@ class Estimator:
         """Apply a step to the homes of each cell, on all workers. Yields their rows and what it returns."""
         groups, done = group_by_cell(maps, located, self.engines[options.engine].homes_per_task), 0
         progress("Estimating", done, len(located))
-        for homes, result in in_parallel(step, groups, min(self.settings.workers, len(located))):
-            yield homes.rows, result
-            progress("Estimating", done := done + len(homes.rows), len(located))
+        with closing(in_parallel(step, groups, min(self.settings.workers, len(located)))) as results:
+            for homes, result in results:
+                yield homes.rows, result
+                progress("Estimating", done := done + len(homes.rows), len(located))
 
     def warm_up(self) -> None:
         """Answer for one home, so that the code is compiled or loaded before anyone waits for it."""
@@ -91,6 +94,17 @@ def locate(
         receivers = receivers.with_outcomes(find_addresses(addresses, maps, settings, progress))
     maps.fetch(maps.tiles_for(receivers.lon, receivers.lat), progress, freeze_in)
     return receivers
+
+
+def locate_offline(receivers: Receivers, maps: Maps, settings: Settings, progress: Progress) -> Receivers | None:
+    """As `locate`, or None if that would ask another server."""
+    if addresses := receivers.addresses():
+        outcomes = find_addresses(addresses, maps, settings.model_copy(update={"offline": True}), progress)
+        if settings.asks_geocoder and any(isinstance(one, Refused) for one in outcomes.values()):
+            return None
+        receivers = receivers.with_outcomes(outcomes)
+    must_download = maps.downloads.is_online and maps.downloads.missing(maps.tiles_for(receivers.lon, receivers.lat))
+    return None if must_download else receivers
 
 
 def group_by_cell(maps: Maps, located: Receivers, size: int) -> Iterator[Homes]:

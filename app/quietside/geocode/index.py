@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quietside.osm.grid import METRES_PER_DEGREE
-from quietside.osm.store import open_database
 from quietside.support.arrays import Floats, Texts
+from quietside.support.files import open_database
 
 SCHEMA = """
 CREATE TABLE houses (street, number, square, kind, building, lon, lat, town, district, postcode, label, is_home);

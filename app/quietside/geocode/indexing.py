@@ -38,7 +38,7 @@ from quietside.osm.grid import Cell, cell_ids
 from quietside.osm.layers import ADDRESSES, BUILDINGS, INTERPOLATIONS, NAMED_STREETS, PLACES, STREET_MEMBERS, Layer
 from quietside.support.arrays import Floats
 from quietside.support.compiled import source_digest
-from quietside.support.files import atomic_write, remove_partial_writes, transaction
+from quietside.support.files import atomic_write, is_whole_database, transaction
 from quietside.support.progress import Progress, silent
 
 Tags = Mapping[str, str]
@@ -88,16 +88,15 @@ def open_index(extracts: Iterable[Extract], data_dir: Path, progress: Progress =
     folder, files = data_dir / "cache" / "addresses", []
     for extract in extracts:
         files.append(path := folder / f"{extract.key}.{_version()}")
-        if path.exists():
+        if is_whole_database(path):
             continue
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
-            remove_partial_writes(folder)
-            for old in set(folder.glob("*.*")) - set(files):
+            for old in set(folder.glob("?*.*")) - set(files):
                 if old.suffix != path.suffix or not any(folder.parent.glob(f"*/{old.stem}")):
                     with suppress(OSError):  # another process may be reading it
                         old.unlink()
-            if not path.exists():
+            if not is_whole_database(path):
                 progress(f"Indexing the addresses of {extract.name}", 0, None)
                 _build(extract, path)
     return AddressIndex(files)

@@ -58,7 +58,7 @@ def _in_towns(
         else:
             tiles[town] = [tile for kind in HALO_M for tile in tiles_in(kind, box)]
     maps.fetch([tile for some in tiles.values() for tile in some], progress)
-    current = maps.downloads.current()
+    current = maps.downloads.current(tile for some in tiles.values() for tile in some)
     for town, some in tiles.items():
         if all(tile.name in current for tile in some):
             outcomes |= _in_maps(
@@ -76,7 +76,7 @@ def find_addresses(addresses: Iterable[Address], maps: Maps, settings: Settings,
     def refused_as(*statuses: str) -> list[Address]:
         return [address for address, one in outcomes.items() if isinstance(one, Refused) and one.status in statuses]
 
-    if settings.offline or not (settings.nominatim_url or settings.lookup_towns):
+    if not settings.asks_geocoder:
         return outcomes
     with closing(Nominatim(str(settings.nominatim_url) if settings.nominatim_url else None)) as nominatim:
         if settings.lookup_towns:

@@ -13,7 +13,7 @@ from quietside.geocode.parsing import number_key, parse_address, tidied
 from quietside.geocode.spelling import POSTCODE, name_key, plain, street_key
 from quietside.osm.grid import Box
 from quietside.support.errors import DownloadError
-from quietside.support.http import describe_failure, web_client
+from quietside.support.http import deadline, describe_failure, web_client
 
 PUBLIC_URL = "https://nominatim.openstreetmap.org"
 
@@ -50,7 +50,8 @@ class Nominatim:
     def _search(self, **query: str) -> list[dict[str, Any]]:
         time.sleep(self._pause_s)
         try:
-            reply = self._web.get(self._url, params={"format": "jsonv2", "addressdetails": 1, "limit": 10, **query})
+            with deadline(self._web, 60.0):
+                reply = self._web.get(self._url, params={"format": "jsonv2", "addressdetails": 1, "limit": 10, **query})
             return [dict(hit) for hit in reply.raise_for_status().json()]
         except httpx.HTTPError as error:
             cause = describe_failure(error)

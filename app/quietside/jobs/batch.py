@@ -14,7 +14,7 @@ import pickle
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ from quietside.exposure.receivers import Receivers
 from quietside.jobs.cluster import SharedPaths, parts_on_cluster
 from quietside.jobs.results import ResultStore
 from quietside.osm.maps import Maps, frozen_maps, open_downloads
-from quietside.support.errors import InputError
+from quietside.support.errors import DamagedError, InputError
 from quietside.support.files import atomic_write
 from quietside.support.progress import Progress
 from quietside.support.settings import Settings
@@ -55,6 +55,7 @@ class Batch:
 
     def freeze_maps(self, maps: Maps) -> None:
         if not frozen_maps(self._maps_dir):
+            self.drop_work()
             maps.freeze(self._maps_dir)
 
     def run(
@@ -64,7 +65,7 @@ class Batch:
         scenes_dir = self._work_dir / "scenes" if self._options.overrides.key else None
         estimator = Estimator(settings, progress, scenes_dir)
         if not frozen_maps(self._maps_dir):
-            estimator.catalogue.current().freeze(self._maps_dir)
+            self.freeze_maps(estimator.catalogue.current())
         receivers, download_failure = self._prepared(estimator, receivers, progress)
         shared = SharedPaths(settings.data_dir, settings.cache_gb, self._maps_dir, scenes_dir, download_failure)
         maps = shared.maps()
@@ -78,16 +79,19 @@ class Batch:
         shutil.rmtree(self._work_dir, ignore_errors=True)
 
     def _prepared(self, estimator: Estimator, receivers: Receivers, progress: Progress) -> tuple[Receivers, str]:
-        """Rows from two model versions never mix: after an upgrade the batch starts again."""
+        """Rows from two model versions or maps never mix: after an upgrade, or damage, the batch starts again."""
         path = self._work_dir / f"prepared-{code_version(self._options.engine)}"
-        if not path.exists():
-            for outdated in (*self._work_dir.glob("prepared-*"), *self._results_path.parent.glob("results.sqlite*")):
-                outdated.unlink()
-            maps = frozen_maps(self._maps_dir, open_downloads(estimator.settings)) or estimator.catalogue.current()
-            receivers = locate(receivers, maps, estimator.settings, progress, freeze_in=self._maps_dir)
-            with atomic_write(path) as draft:
-                draft.write_bytes(pickle.dumps((receivers, maps.download_failure)))
-        return pickle.loads(path.read_bytes())
+        with suppress(FileNotFoundError, EOFError, pickle.UnpicklingError, DamagedError):
+            prepared = pickle.loads(path.read_bytes())
+            self.results.finished_rows()
+            return prepared
+        for outdated in (*self._work_dir.glob("prepared-*"), *self._results_path.parent.glob("results.sqlite*")):
+            outdated.unlink()
+        maps = frozen_maps(self._maps_dir, open_downloads(estimator.settings)) or estimator.catalogue.current()
+        receivers = locate(receivers, maps, estimator.settings, progress, freeze_in=self._maps_dir)
+        with atomic_write(path) as draft:
+            draft.write_bytes(pickle.dumps((receivers, maps.download_failure)))
+        return receivers, maps.download_failure
 
     def _complete(
         self, parts: Callable[[Receivers, Options], Iterable[Part]], receivers: Receivers, progress: Progress

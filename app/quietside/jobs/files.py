@@ -17,7 +17,12 @@ Table = Literal["results", "hourly"]
 
 
 def settings_for(settings: Settings, request: JobRequest) -> Settings:
-    return settings.model_copy(update={"offline": settings.offline or request.offline})
+    """Another server may run the job. It asks only the hosts that the first would, and none if either is offline."""
+    hosts = dict(request.hosts or {})
+    if hosts and hosts["scheduler"] != settings.scheduler:
+        hosts["scheduler"] = None
+    values: dict[str, Any] = settings.model_dump() | hosts | {"offline": settings.offline or request.offline}
+    return Settings(**values)
 
 
 def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobRequest, int]:
@@ -26,6 +31,8 @@ def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobReq
     if frame.empty:
         raise InputError("The table has no rows.")
     receivers = find_receivers(frame, request.crs)
+    hosts = settings.model_dump(mode="json", include={"overpass_url", "nominatim_url", "lookup_towns", "scheduler"})
+    request = replace(request, offline=settings.offline or request.offline, hosts=hosts)
     if request.hourly is None:
         request = replace(request, hourly=len(frame) <= HOURLY_BY_DEFAULT_ROWS)
     options = request.options(request.overrides(folder))
@@ -37,7 +44,7 @@ def admit(settings: Settings, folder: Path, request: JobRequest) -> tuple[JobReq
     return request, len(frame)
 
 
-def _check_successful(job: Job) -> None:
+def check_successful(job: Job) -> None:
     if job.status == "dismissed":
         raise NoSuchJobError("The job was dismissed, and its data deleted.")
     if job.status != "successful":
@@ -46,7 +53,7 @@ def _check_successful(job: Job) -> None:
 
 
 def export_path(job: Job, folder: Path, table: Table, suffix: str) -> Path:
-    _check_successful(job)
+    check_successful(job)
     if table == "hourly" and not job.request.hourly:
         raise NotReadyError(
             f"This job kept no hours. Over {HOURLY_BY_DEFAULT_ROWS:,} rows they are kept only with hourly=true."
@@ -60,7 +67,7 @@ def _finished(job: Job, folder: Path) -> FinishedBatch:
 
 
 def overview(job: Job, folder: Path) -> dict[str, Any]:
-    _check_successful(job)
+    check_successful(job)
     return _finished(job, folder).overview()
 
 

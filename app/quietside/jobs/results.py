@@ -21,7 +21,7 @@ from quietside.exposure.options import Options
 from quietside.geocode.address import NEAR
 from quietside.indicators.catalogue import MODELLED_NAMES
 from quietside.support.arrays import Ints
-from quietside.support.errors import OutputError
+from quietside.support.errors import DamagedError, OutputError
 from quietside.support.files import transaction
 from quietside.tables import find_ids, write_table
 from quietside.tables.results import holds_geometry, hourly_table, result_table
@@ -42,7 +42,6 @@ _COLUMNS_OF_FORMAT_1 = {
     "margin_db": ["lden", "lnight"],
 }
 _SCHEMA = f"""
-PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE IF NOT EXISTS estimates (row INTEGER PRIMARY KEY, texts TEXT NOT NULL, numbers BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS hours (row INTEGER PRIMARY KEY, numbers BLOB NOT NULL);
@@ -70,6 +69,8 @@ class ResultStore:
                 database.executescript(_SCHEMA)
             elif found > FORMAT_VERSION:
                 raise OutputError(f"These results have format {found}, which needs a newer release of Quietside.")
+            if path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
+                raise DamagedError("Results in the data directory are cut off.")
             stored = None if found == 1 else database.execute("SELECT names FROM columns").fetchone()[0]
         columns = json.loads(stored) if stored else _COLUMNS_OF_FORMAT_1
         self._places = {name: [_COLUMNS[name].index(one) for one in names] for name, names in columns.items()}
@@ -111,7 +112,7 @@ class ResultStore:
             for row, day in database.execute(f"SELECT row, numbers FROM hours {span}", (start, stop)) if hours else ():
                 estimates.hours[row - start] = np.frombuffer(day, "<f4").reshape(estimates.hours.shape[1:])
         if len(stored) != len(estimates):
-            raise OutputError("Some rows of the stored results are missing. Run the batch again.")
+            raise DamagedError("Some rows of the stored results are missing. Run the batch again.")
         records = np.frombuffer(b"".join(numbers for _, numbers in stored), self._record)
         for name in _NUMBERS:
             getattr(estimates, name)[self._stored_part(name)] = records[name]

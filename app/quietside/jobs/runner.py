@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from quietside.jobs.store import Job, JobStore
 from quietside.jobs.worker import TRY_LATER
-from quietside.support.errors import QuietsideError
+from quietside.support.errors import QuietsideError, log_failure
 from quietside.support.settings import Settings
 
 MOST_CRASHES = 4
@@ -22,6 +22,12 @@ _POLL_S = 0.25
 _RETRY_S = 5.0
 _SWEEP_S = 60.0
 _log = logging.getLogger("quietside")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"The data directory cannot be used: {error.strerror}."
+    return str(error) if isinstance(error, QuietsideError) else "Quietside has a bug. The server's log says where."
 
 
 class Runner:
@@ -34,6 +40,8 @@ class Runner:
         self._thread = threading.Thread(target=self._serve, name="jobs", daemon=True)
         self._crashes: Counter[tuple[str, int]] = Counter()
         self._swept_s = -_SWEEP_S
+        self.trouble = ""
+        """Why no job can run at present."""
 
     def __enter__(self) -> "Runner":
         self._thread.start()
@@ -48,10 +56,14 @@ class Runner:
             try:
                 with suppress(Timeout), FileLock(self._store.directory / "runner.lock", timeout=0):
                     self._sweep_now_and_then()
-                    if job := self._store.next_unfinished():
+                    job, self.trouble = self._store.next_unfinished(), ""
+                    if job:
                         self._run(job)
-            except (QuietsideError, OSError) as error:
-                _log.warning("Jobs are paused: %s", error.strerror if isinstance(error, OSError) else error)
+            except Exception as error:
+                if not isinstance(error, QuietsideError | OSError):
+                    log_failure(error)
+                self.trouble = _cause(error)
+                _log.warning("Jobs are paused: %s", self.trouble)
                 self._stopping.wait(_RETRY_S)
 
     def _sweep_now_and_then(self) -> None:
@@ -60,11 +72,11 @@ class Runner:
             self._swept_s = time.monotonic()
 
     def _run(self, job: Job) -> None:
-        command = [sys.executable, "-P", "-m", "quietside.jobs.worker", job.id]
+        command = [sys.executable, "-P", "-m", "quietside.jobs.worker"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
             try:
                 assert worker.stdin
-                worker.stdin.write(self._settings.model_dump_json(exclude={"api_key"}).encode() + b"\n")
+                worker.stdin.write(f"{job.id}\n{self._settings.model_dump_json(exclude={'api_key'})}\n".encode())
                 worker.stdin.flush()
                 while worker.poll() is None and not self._stopping.wait(_POLL_S):
                     self._sweep_now_and_then()
@@ -75,10 +87,11 @@ class Runner:
         self._store.sweep()
         job = self._store.get(job.id)
         if worker.returncode == TRY_LATER and job.is_unfinished:
+            self.trouble = "A job waits for space in the data directory, or for its cluster."
             self._stopping.wait(_RETRY_S)
         elif job.is_unfinished and not self._stopping.is_set():
             self._crashes[job.id, job.done] += 1
             if self._crashes[job.id, job.done] >= MOST_CRASHES:
                 self._store.fail(
-                    job.id, f"Its process died {MOST_CRASHES} times. It may need more memory than there is."
+                    job.id, f"Its process died {MOST_CRASHES} times. It may need more memory; if not, the log says why."
                 )

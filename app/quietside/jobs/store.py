@@ -3,9 +3,10 @@
 import json
 import secrets
 import shutil
+import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, fields
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ import pandas as pd
 from quietside.exposure.options import EngineName, Options, parse_conditions
 from quietside.scene.overrides import NO_OVERRIDES, Overrides
 from quietside.support.errors import BusyError, NoSuchJobError, OutputError
-from quietside.support.files import transaction
+from quietside.support.files import in_use, is_abandoned, remove_abandoned_scratch, transaction
 from quietside.tables import read_table
 from quietside.tables.user_data import read_overrides
 
@@ -28,9 +29,8 @@ MAX_UNFINISHED = 100
 JobStatus = Literal["accepted", "running", "successful", "failed", "dismissed"]
 
 _UNFINISHED = "status IN ('accepted', 'running')"
-_UPLOAD_S = 86_400
+_RESERVE_BYTES = 1_000_000
 _SCHEMA = f"""
-PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS jobs (
     id TEXT PRIMARY KEY, status TEXT NOT NULL, request TEXT NOT NULL, rows INTEGER NOT NULL, done INTEGER NOT NULL,
     message TEXT NOT NULL, created REAL NOT NULL, started REAL, finished REAL, outcome TEXT
@@ -59,6 +59,8 @@ class JobRequest:
     offline: bool = False
     reflections: int | None = None
     wall_loss: float | None = None
+    hosts: dict[str, Any] | None = None
+    """Where its places may be sent: the settings of the server that accepted it."""
 
     def table(self, folder: Path) -> pd.DataFrame:
         return read_table(folder / self.file, folder)
@@ -96,7 +98,7 @@ class Job:
 
 
 class JobStore:
-    """A finished job never changes again, except to be dismissed."""
+    """A finished job never changes again, except to be dismissed or if its results are damaged."""
 
     def __init__(self, data_dir: Path, kept_days: float) -> None:
         self.directory = data_dir / "jobs"
@@ -108,6 +110,8 @@ class JobStore:
                 database.executescript(_SCHEMA)
             elif found != FORMAT_VERSION:
                 raise OutputError(f"The jobs in {self.directory} have format {found}, which needs a newer release.")
+            with suppress(sqlite3.OperationalError):  # a write-ahead log needs free space even to be read
+                database.execute("PRAGMA journal_mode = DELETE")
 
     def folder(self, job_id: str) -> Path:
         return self.directory / job_id
@@ -123,13 +127,15 @@ class JobStore:
         folder = self.folder(secrets.token_hex(16))
         folder.mkdir()
         try:
-            yield folder
+            with in_use(folder):
+                yield folder
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
             raise
 
     def accept(self, job_id: str, request: JobRequest, rows: int) -> Job:
         self.check_room()
+        (self.directory / "reserve").write_bytes(bytes(_RESERVE_BYTES))
         with self._connect() as database:
             values = (job_id, json.dumps(asdict(request)), rows, time.time())
             database.execute("INSERT INTO jobs VALUES (?, 'accepted', ?, ?, 0, 'Waiting', ?, NULL, NULL, NULL)", values)
@@ -167,23 +173,36 @@ class JobStore:
     def fail(self, job_id: str, message: str) -> None:
         self._update(job_id, "status = 'failed', message = ?, finished = ?", message, time.time())
 
+    def reopen(self, job_id: str) -> None:
+        """Have a successful job computed again."""
+        with self._connect() as database:
+            changes = "status = 'accepted', message = 'Its results were damaged, and are computed again', done = 0"
+            sql = f"UPDATE jobs SET {changes}, finished = NULL, outcome = NULL WHERE id = ? AND status = 'successful'"
+            database.execute(sql, (job_id,))
+
     def dismiss(self, job_id: str) -> Job:
-        """Stop a job and delete its data. The files go first, so that this also helps on a full disk."""
+        """Stop a job and delete its data. The files and the reserve go first, so that this works on a full disk."""
         shutil.rmtree(self.folder(self.get(job_id).id), ignore_errors=True)
+        (self.directory / "reserve").unlink(missing_ok=True)
         with self._connect() as database:
             changes = "status = 'dismissed', message = 'Dismissed, and its data deleted', outcome = NULL"
             database.execute(f"UPDATE jobs SET {changes}, finished = ? WHERE id = ?", (time.time(), job_id))
         return self.get(job_id)
 
     def sweep(self) -> None:
-        """Delete what has expired, what was dismissed, and uploads that a crash left without a job."""
+        """Delete what has expired, what was dismissed, and the uploads and scratch files that a crash left."""
         with self._connect() as database:
             known = dict(
                 database.execute("SELECT id, status = 'dismissed' OR finished < ? FROM jobs", (self._expiry(),))
             )
         for folder in filter(Path.is_dir, self.directory.iterdir()):
-            if known.get(folder.name, time.time() - folder.stat().st_mtime > _UPLOAD_S):
+            if known.get(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
+            elif folder.name in known:
+                remove_abandoned_scratch(folder)
+            elif is_abandoned(folder) and not any(self._select("id = ?", folder.name)):
+                shutil.rmtree(folder, ignore_errors=True)
+        remove_abandoned_scratch(self.directory.parent)
         with self._connect() as database:
             database.executemany(
                 "DELETE FROM jobs WHERE id = ? AND finished < ?",

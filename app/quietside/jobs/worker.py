@@ -1,4 +1,7 @@
-"""The process that runs one job: `python -m quietside.jobs.worker ID`, with the settings as a line on its input."""
+"""The process that runs one job: `python -m quietside.jobs.worker`.
+
+The id and the settings come as two lines of UTF-8 on its input, since any user of a machine can see its arguments.
+"""
 
 import errno
 import os
@@ -47,8 +50,9 @@ def _end_with_the_server() -> None:
     os._exit(TRY_LATER)
 
 
-def main(job_id: str) -> int:
-    settings = Settings.model_validate_json(sys.stdin.readline())
+def main() -> int:
+    job_id = sys.stdin.buffer.readline().decode().strip()
+    settings = Settings.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)
@@ -66,11 +70,10 @@ def main(job_id: str) -> int:
             return TRY_LATER
         if not isinstance(error, QuietsideError):
             log_failure(error)
-        store.fail(
-            job_id, str(error) if isinstance(error, QuietsideError) else "It failed. The server's log says where."
-        )
+            return 1  # a cache may have been damaged under it, and the next start rebuilds that
+        store.fail(job_id, str(error))
     return 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main())

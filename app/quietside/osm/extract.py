@@ -1,10 +1,12 @@
 """An OSM file, imported into a folder of the cell cache."""
 
 import json
+import os
 import sqlite3
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -20,7 +22,7 @@ from quietside.osm.reader import Reader
 from quietside.osm.source import MapSource
 from quietside.support.arrays import Bools, Floats
 from quietside.support.errors import ExtractError, OutputError
-from quietside.support.files import atomic_write
+from quietside.support.files import atomic_write, is_whole_database
 from quietside.support.progress import Progress
 
 _STORE = "cells.sqlite"
@@ -95,6 +97,14 @@ class Extract(MapSource):
         return edge_m
 
 
+def is_whole(folder: Path) -> bool:
+    """Whether an imported file's folder is there, and none of it is cut off."""
+    with suppress(FileNotFoundError), (folder / _SUMMARY).open("rb") as summary:
+        summary.seek(max(summary.seek(0, os.SEEK_END) - 2, 0))
+        return summary.read() == b'"}' and is_whole_database(folder / _STORE)
+    return False
+
+
 def import_map(path: Path, folder: Path, name: str, progress: Progress, *, is_tile: bool = False) -> None:
     """Read `path` into `folder`, which appears whole or not at all. A tile may be empty, and its extent is known."""
     task = f"Reading {name}"
@@ -110,8 +120,8 @@ def import_map(path: Path, folder: Path, name: str, progress: Progress, *, is_ti
     with atomic_write(folder) as draft:
         draft.mkdir()
         try:
-            reader = Reader(path, draft.parent)
-            store.write_store(draft / _STORE, counted(reader.features()))
+            with closing(Reader(path, draft.parent)) as reader:
+                store.write_store(draft / _STORE, counted(reader.features()))
         except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
             raise ExtractError(
                 f"{name} is not a whole .osm.pbf, .osm, .osm.gz or .osm.bz2 file ({error}). Download it again."
@@ -134,7 +144,7 @@ def import_map(path: Path, folder: Path, name: str, progress: Progress, *, is_ti
             "osm_date": reader.date,
             "counts": counts,
             "problems": dict(sorted(reader.problems.items())),
-            "coverage": (
+            "coverage": (  # last, and the only text that ends the file with `"}`
                 shapely.Polygon() if is_tile or reader.marks.is_cut_short else derive_coverage(reader.evidence)
             ).wkt,
         }

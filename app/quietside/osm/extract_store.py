@@ -7,19 +7,22 @@ its checksum and the store's format version. It can always be rebuilt, so a new 
 import hashlib
 import re
 import shutil
+import time
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 import httpx
 from filelock import FileLock
 
-from quietside.osm.extract import CUT_SHORT, Extract, import_map
+from quietside.osm.extract import CUT_SHORT, Extract, import_map, is_whole
 from quietside.osm.store import FORMAT_VERSION
 from quietside.support.errors import DownloadError, ExtractError
-from quietside.support.files import atomic_write, remove_partial_writes
-from quietside.support.http import describe_failure, web_client
+from quietside.support.files import atomic_write, discard
+from quietside.support.http import DeadlineError, describe_failure, web_client
 from quietside.support.progress import Progress, silent
 
+_PATIENCE_S, _LEAST_BYTES_PER_S = 120.0, 10_000
 _SUFFIX = re.compile(r"(\.osm)?\.pbf$|\.osm(\.xml)?(\.gz|\.bz2)?$|\.xml$", re.IGNORECASE)
 
 
@@ -49,8 +52,8 @@ class ExtractStore:
             return checksum
         with path.open("rb") as file:
             checksum = hashlib.file_digest(file, "sha256").hexdigest()
-        note.parent.mkdir(parents=True, exist_ok=True)
-        note.write_text(checksum)
+        with suppress(OSError), atomic_write(note, synced=False) as draft:  # a full disk only costs time
+            draft.write_text(checksum)
         return checksum
 
     def _folder(self, path: Path) -> Path:
@@ -70,11 +73,11 @@ class ExtractStore:
             raise ExtractError(f"There is no file {path}.")
         name, _ = split_name(path)
         folder = self._folder(path)
-        if not folder.is_dir():
+        if not is_whole(folder):
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(self._maps_dir / "lock"):
-                remove_partial_writes(self._maps_dir)
-                if not folder.is_dir():
+                if not is_whole(folder):
+                    discard(folder)
                     import_map(path, folder, path.name, self._progress)
                     for other_format in set(self._maps_dir.glob(f"{folder.name.partition('-')[0]}-v*")) - {folder}:
                         shutil.rmtree(other_format, ignore_errors=True)
@@ -124,10 +127,13 @@ def download_extract(url: str, folder: Path, progress: Progress) -> Path:
     try:
         path = folder / PurePosixPath(httpx.URL(url).path.replace("\\", "/")).name
         split_name(path)
-        with web_client(120.0) as web, web.stream("GET", url) as reply, path.open("wb") as file:
+        started_s = time.monotonic()
+        with web_client(_PATIENCE_S) as web, web.stream("GET", url) as reply, path.open("wb") as file:
             megabytes = int(reply.raise_for_status().headers.get("Content-Length", 0)) // 10**6
-            for chunk in reply.iter_bytes(2**20):
+            for chunk in reply.iter_bytes():
                 file.write(chunk)
+                if time.monotonic() - started_s > _PATIENCE_S + file.tell() / _LEAST_BYTES_PER_S:
+                    raise DeadlineError("too slow")
                 progress("Downloading, MB", reply.num_bytes_downloaded // 10**6, megabytes or None)
     except httpx.InvalidURL as error:
         raise DownloadError(f"The URL is not valid: {error}.") from error

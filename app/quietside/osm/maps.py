@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from quietside.osm.extract import Extract
+from quietside.osm.extract import Extract, is_whole
 from quietside.osm.extract_store import ExtractStore
 from quietside.osm.grid import Cell, by_cell
 from quietside.osm.overpass.client import OverpassClient
 from quietside.osm.overpass.downloads import Downloads
+from quietside.osm.overpass.fair_use import FairUse
 from quietside.osm.overpass.tiles import Tile, tiles_around
 from quietside.osm.store import FORMAT_VERSION
 from quietside.support.arrays import Bools, Floats, Objects
@@ -110,20 +111,21 @@ class Maps:
 
 
 def frozen_maps(folder: Path, downloads: Downloads | None = None) -> Maps | None:
-    """The maps that a batch has frozen, if in today's format. Its own tiles serve, unless others are given."""
-    if not (folder / _FROZEN).exists():
+    """The maps that a batch has frozen, if whole and in today's format. Its own tiles serve, or those given."""
+    try:
+        names = json.loads((folder / _FROZEN).read_text())
+    except (FileNotFoundError, ValueError):
         return None
-    tiers = [
-        [Extract(folder / "extracts" / key, name) for key, name in tier]
-        for tier in json.loads((folder / _FROZEN).read_text())
-    ]
+    if not all(map(is_whole, [*folder.glob("extracts/[!.]*"), *folder.glob(f"{_FROZEN_TILES}/[!.]*")])):
+        return None
+    tiers = [[Extract(folder / "extracts" / key, name) for key, name in tier] for tier in names]
     return Maps(tiers, downloads or Downloads(folder / _FROZEN_TILES))
 
 
 def open_downloads(settings: Settings) -> Downloads:
-    client = None if settings.offline else OverpassClient(str(settings.overpass_url))
     directory = settings.data_dir / "cache" / "tiles"
-    return Downloads(directory, client, settings.downloads_per_day, settings.cache_bytes / 2)
+    client = OverpassClient(str(settings.overpass_url), FairUse(directory / "ledger", settings.downloads_per_day))
+    return Downloads(directory, None if settings.offline else client, settings.cache_bytes / 2)
 
 
 class MapCatalogue:
@@ -135,8 +137,8 @@ class MapCatalogue:
         self._opened: dict[Path, Extract] = {}
 
     def _open(self, path: Path) -> Extract:
-        """Once, unless its cache has gone with an added extract of the same content."""
-        if path not in self._opened or not self._opened[path].folder.is_dir():
+        """Once, unless its cache is damaged, or has gone with an added extract of the same content."""
+        if path not in self._opened or not is_whole(self._opened[path].folder):
             self._opened[path] = self._store.open(path)
         return self._opened[path]
 

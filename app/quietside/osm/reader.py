@@ -4,13 +4,16 @@ Nodes, relations and ways are read in separate passes, and areas are assembled h
 order of the file does not matter, the negative ids of an editor work, and nothing vanishes uncounted.
 """
 
+import os
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -39,6 +42,7 @@ from quietside.osm.xml_marks import read_xml_marks
 from quietside.support.arrays import Floats, Ints
 
 _LOCATIONS_IN_MEMORY_BYTES = 200_000_000
+_IS_WINDOWS = os.name == "nt"
 _SELECTING_KEYS = (
     *("building", "highway", "barrier", "wall", "railway", "aeroway"),
     *("landuse", "natural", "leisure", "waterway", "amenity", "place", "addr:housenumber", "addr:interpolation"),
@@ -78,14 +82,16 @@ class Reader:
     """One pass through `features` also fills `problems`, `evidence` and `date`."""
 
     def __init__(self, path: Path, scratch_dir: Path) -> None:
-        self._path = str(path)
-        self._scratch_dir = scratch_dir
-        in_memory = path.stat().st_size < _LOCATIONS_IN_MEMORY_BYTES
-        self._index = osmium.index.create_map("flex_mem" if in_memory else f"sparse_file_array,{scratch_dir / 'nodes'}")
+        self._scratch_dir, self._files = scratch_dir, ExitStack()
+        self._source: Any = str(path)
+        if _IS_WINDOWS and not self._source.isascii():  # there libosmium takes a path in the system's code page
+            form = re.sub(r"^.*?((osm|xml|opl|pbf)(\.gz|\.bz2)?)$", r"\1", path.name.lower())
+            self._source = osmium.io.FileBuffer(path.read_bytes(), form)
+        self._index = osmium.index.create_map(self._node_index(path))
         self._locations = osmium.NodeLocationsForWays(self._index)
         self._locations.ignore_errors()
         self._wkb = osmium.geom.WKBFactory()
-        header = osmium.FileProcessor(self._path).header
+        header = osmium.FileProcessor(self._source).header
         box = header.box()
         corners = (box.bottom_left, box.top_right) if box.valid() else ()
         self.evidence = Evidence([degrees for corner in corners for degrees in (corner.lon, corner.lat)])
@@ -93,6 +99,18 @@ class Reader:
         self.problems: Counter[str] = Counter()
         self._stated_date = header.get("osmosis_replication_timestamp")[:10]
         self._newest_edit = _NO_DATE
+
+    def _node_index(self, path: Path) -> str:
+        """A large file's nodes wait in a file without a name: libosmium would split one at commas, and keep it open."""
+        if path.stat().st_size < _LOCATIONS_IN_MEMORY_BYTES:
+            return "flex_mem"
+        if _IS_WINDOWS:
+            return "sparse_file_array"
+        return f"sparse_file_array,/dev/fd/{self._files.enter_context(TemporaryFile(dir=self._scratch_dir)).fileno()}"
+
+    def close(self) -> None:
+        del self._locations, self._index, self._source
+        self._files.close()
 
     @property
     def date(self) -> str | None:
@@ -105,7 +123,7 @@ class Reader:
         yield from self._relation_features()
 
     def _objects(self, kind: Any, *filters: Any) -> Any:
-        processor = osmium.FileProcessor(self._path, kind)
+        processor = osmium.FileProcessor(self._source, kind)
         for step in filters:
             processor.with_filter(step)
         deleted = self.marks.deleted

@@ -19,6 +19,7 @@ from rtree import index
 
 from quietside.osm.grid import Box
 from quietside.osm.layers import Feature, Layer
+from quietside.support.files import open_database
 
 FORMAT_VERSION = 3
 
@@ -96,11 +97,6 @@ def write_store(path: Path, features: Iterable[Feature]) -> None:
             index.Index(pages, ((area, box, None) for area, *box in database.execute(_AREAS, (layer,)))).close()
             database.executemany("INSERT INTO pages VALUES (?, ?, ?)", ((layer, *one) for one in pages.written.items()))
         database.commit()
-
-
-def open_database(path: Path) -> sqlite3.Connection:
-    """To read a file that never changes."""
-    return sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)
 
 
 def read_box(path: Path, layer: Layer, box: Box) -> list[StoredFeature]:

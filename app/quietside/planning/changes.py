@@ -28,7 +28,7 @@ MAX_CHANGES = 200
 MAX_FILE_BYTES = 20_000_000
 MAX_SPAN_DEGREES = 0.5
 
-_Point = Annotated[list[Annotated[float, Field(ge=-180, le=180)]], Field(min_length=2, max_length=2)]
+_Point = Annotated[list[Annotated[float, Field(ge=-180, le=180)]], Field(min_length=2, max_length=2, fail_fast=True)]
 
 _CLOSED_AADT = 1e-9
 
@@ -41,7 +41,7 @@ def _in_degrees(points: list[list[float]]) -> list[list[float]]:
     return points
 
 
-_Points = Annotated[list[_Point], Field(min_length=2, max_length=2000), AfterValidator(_in_degrees)]
+_Points = Annotated[list[_Point], Field(min_length=2, max_length=2000, fail_fast=True), AfterValidator(_in_degrees)]
 
 
 class _Strict(BaseModel):
@@ -95,9 +95,9 @@ class RoadChange(_Strict):
 class Changes(_Strict):
     """All are made together."""
 
-    walls: list[NewWall] = Field([], max_length=MAX_CHANGES)
-    buildings: list[BuildingChange] = Field([], max_length=MAX_CHANGES)
-    roads: list[RoadChange] = Field([], max_length=MAX_CHANGES)
+    walls: list[NewWall] = Field([], max_length=MAX_CHANGES, fail_fast=True)
+    buildings: list[BuildingChange] = Field([], max_length=MAX_CHANGES, fail_fast=True)
+    roads: list[RoadChange] = Field([], max_length=MAX_CHANGES, fail_fast=True)
 
     def labels(self) -> list[str]:
         return [f"{kind}.{index}" for kind in type(self).model_fields for index in range(len(getattr(self, kind)))]

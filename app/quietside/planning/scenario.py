@@ -29,6 +29,7 @@ from quietside.exposure.options import Options
 from quietside.exposure.provenance import provenance
 from quietside.exposure.receivers import Receivers
 from quietside.indicators.catalogue import HOURLY, HOURLY_NAMES, Indicator
+from quietside.osm.maps import Maps
 from quietside.osm.source import MapSource
 from quietside.planning.changes import Changes, changed_scene
 from quietside.scene.scene import Scene
@@ -120,13 +121,22 @@ def _compare_homes(
 
 
 def compare(
-    estimator: Estimator, receivers: Receivers, options: Options, changes: Changes, progress: Progress = silent
+    estimator: Estimator,
+    receivers: Receivers,
+    options: Options,
+    changes: Changes,
+    progress: Progress = silent,
+    maps: Maps | None = None,
 ) -> Comparison:
-    """The façades are chosen before the changes. A change that touches no receiver's scene raises InputError."""
+    """The façades are chosen before the changes. A change that touches no receiver's scene raises InputError.
+
+    With `maps`, the receivers are located in them already.
+    """
     if len(receivers) > MAX_RECEIVERS:
         raise LimitError(f"A scenario takes at most {MAX_RECEIVERS:,} receivers. Keep those near the changes.")
-    maps, options = estimator.catalogue.current(), replace(options, engine="physics")
-    located = locate(receivers, maps, estimator.settings, progress)
+    options, located = replace(options, engine="physics"), receivers
+    if maps is None:
+        located = locate(receivers, maps := estimator.catalogue.current(), estimator.settings, progress)
 
     @cached(LRUCache(2), key=lambda source, scene: (source.key, scene.cell), condition=threading.Condition())
     def changed(source: MapSource, scene: Scene) -> tuple[Scene, set[str]]:

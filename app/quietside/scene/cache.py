@@ -78,6 +78,6 @@ class SceneCache:
         return scene
 
     def _store(self, path: Path, scene: Scene) -> None:
-        with atomic_write(path) as draft:
+        with atomic_write(path, synced=False) as draft:
             np.savez(draft, **_arrays(scene))
         trim(self._directory.glob("*.npz"), self._limit_bytes)

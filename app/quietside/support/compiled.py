@@ -6,10 +6,13 @@ source, of everything that it imports from this package, and of the coefficient 
 """
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import numba
@@ -40,11 +43,24 @@ def source_digest(module: str) -> str:
     return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:16]
 
 
+@cache
+def _cache_dir() -> Path | None:
+    """The first that can be written. Without any, every process compiles for itself."""
+    named, data_dir = os.environ.get("NUMBA_CACHE_DIR"), os.environ.get("QUIETSIDE_DATA_DIR")
+    in_data_dir = data_dir and Path(data_dir, "cache", "compiled").expanduser()
+    for folder in filter(None, (named and Path(named, "quietside"), user_cache_path("quietside"), in_data_dir)):
+        with suppress(OSError):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
+            return Path(folder)
+    return None
+
+
 def _compile(function: Kernel, **options: Any) -> Kernel:
-    outer_directory = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(user_cache_path("quietside") / source_digest(function.__module__))
+    outer_directory, folder = numba.config.CACHE_DIR, _cache_dir()
+    numba.config.CACHE_DIR = str(folder / source_digest(function.__module__)) if folder else ""
     try:
-        return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
+        return numba.njit(cache=bool(folder), nogil=True, error_model="numpy", fastmath=_FAST_MATH, **options)(function)
     finally:
         numba.config.CACHE_DIR = outer_directory
 

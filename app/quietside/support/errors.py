@@ -24,6 +24,10 @@ class OutputError(QuietsideError):
     """A result cannot be written."""
 
 
+class DamagedError(OutputError):
+    """A file in the data directory is not whole."""
+
+
 class ModelError(QuietsideError):
     """The trained models are missing, damaged or made for other features."""
 

@@ -1,6 +1,9 @@
 """How Quietside talks to other servers."""
 
 import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 
 import httpx
@@ -19,6 +22,24 @@ def web_client(timeout_s: float, *, private: bool = False) -> httpx.Client:
         follow_redirects=not private,
         trust_env=not private,
     )
+
+
+class DeadlineError(httpx.TimeoutException):
+    """The whole exchange took too long."""
+
+
+@contextmanager
+def deadline(web: httpx.Client, seconds: float) -> Iterator[None]:
+    """A client's timeouts hold for each read, so a server that trickles never meets them. This closes the client."""
+    timer = threading.Timer(seconds, web.close)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    except httpx.TransportError as error:
+        raise DeadlineError("too slow") if web.is_closed else error from None
+    finally:
+        timer.cancel()
 
 
 def describe_failure(error: httpx.HTTPError) -> str:

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -20,7 +20,7 @@ _LOG_EVERY_S = 10.0
 _TASKS_AHEAD = 8
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[tuple[Item, Result]]:
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[tuple[Item, Result]]:
     """Each item with its result, in order. The threads run only a few items ahead of the caller."""
     if workers <= 1:
         yield from ((item, work(item)) for item in items)

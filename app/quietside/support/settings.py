@@ -58,6 +58,10 @@ class Settings(BaseSettings):
         return url
 
     @property
+    def asks_geocoder(self) -> bool:
+        return not self.offline and bool(self.nominatim_url or self.lookup_towns)
+
+    @property
     def cache_bytes(self) -> float:
         return self.cache_gb * 1e9
 

@@ -18,6 +18,7 @@ from quietside.tables.notes import with_skipped_lines
 from quietside.tables.rows import SAMPLE_ROWS, find_header, is_blank
 
 _LAST_CELL = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+\d+)"')
+_SHARED_STRING = re.compile(rb"""t=["']s["'][^<]*<(?:\w+:)?v>(\d{1,9})""")
 _LARGEST_EXACT_INTEGER = 2**53
 
 
@@ -54,11 +55,31 @@ def read_workbook(path: Path) -> pd.DataFrame:
 def _check_unpacked(path: Path) -> None:
     """Refuse by the declared sizes, because a sheet is loaded whole, empty cells included."""
     with zipfile.ZipFile(path) as archive:
-        limits.check_size(sum(member.file_size for member in archive.infolist()), "Unzipped, the workbook")
+        limits.check_unpacked(size := sum(member.file_size for member in archive.infolist()), path)
         for name in archive.namelist():
             with archive.open(name) as member:
                 if last := _LAST_CELL.search(member.read(4096)):
                     limits.check_shape(*xl_cell_to_rowcol(last[1].decode()))
+        for repeated in _repeated_bytes(archive):
+            limits.check_unpacked(size := size + repeated, path)
+
+
+def _repeated_bytes(archive: zipfile.ZipFile) -> Iterator[int]:
+    """Of text that is stored once for many cells: Excel's shared strings, and OpenDocument's repeats."""
+    names = archive.namelist()
+    shared = b"".join(archive.read(name) for name in names if name.lower().endswith("sharedstrings.xml"))
+    lengths = dict(enumerate(map(len, re.split(rb"<(?:\w+:)?si\b", shared)[1:])))
+    for name in names if lengths else ():
+        with archive.open(name) as member:
+            while "worksheets/" in name and (chunk := member.read(2**20)):
+                yield sum(lengths.get(int(at), 0) for at in _SHARED_STRING.findall(chunk))
+    for row in archive.read("content.xml").split(b"<table:table-row") if "content.xml" in names else ():
+        cells = (cell for cell in row.split(b"<table:table-cell") if b"office:value-type" in cell)
+        yield _repeats(row, b"rows") * sum(len(cell) * _repeats(cell, b"columns") for cell in cells) - len(row)
+
+
+def _repeats(element: bytes, what: bytes) -> int:
+    return int(found[1]) if (found := re.search(rb"number-%b-repeated=.(\d{1,12})" % what, element)) else 1
 
 
 def filled_rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[object]]]:

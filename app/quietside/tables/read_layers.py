@@ -10,6 +10,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pyogrio
 import shapely
@@ -34,14 +35,35 @@ def read_parquet(path: Path) -> pd.DataFrame:
     with pq.ParquetFile(path) as file:
         metadata = file.metadata
         limits.check_shape(metadata.num_rows, metadata.num_columns)
-        size = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-        limits.check_size(size, "Uncompressed, the table")
+        _check_decoded(path, metadata)
         if b"geo" in (file.schema_arrow.metadata or {}):
             frame = gpd.read_parquet(path, to_pandas_kwargs={"types_mapper": _NULLABLE.get})
         else:
             frame = file.read().to_pandas(types_mapper=_NULLABLE.get)
     index_is_data = any(name is not None and name not in frame.columns for name in frame.index.names)
     return frame.reset_index(drop=not index_is_data)
+
+
+def _check_decoded(path: Path, metadata: pq.FileMetaData) -> None:
+    """A value in a dictionary is stored once, and takes memory in every row that has it."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+    size = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
+    limits.check_unpacked(size, path)
+    texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page]
+    names = sorted({chunk.path_in_schema for chunk in texts})
+    with pq.ParquetFile(path, read_dictionary=names) as file:
+        for batches in (file.iter_batches(columns=[name]) for name in names):
+            for batch in batches:
+                limits.check_unpacked(size := size + sum(map(_repeated_bytes, batch.columns)), path)
+
+
+def _repeated_bytes(cells: pa.Array) -> int:
+    if isinstance(cells, pa.DictionaryArray):
+        return pc.sum(pc.binary_length(cells.dictionary).take(cells.indices)).as_py() or 0
+    if isinstance(cells, pa.StructArray):
+        return sum(map(_repeated_bytes, cells.flatten()))
+    return _repeated_bytes(cells.values) if hasattr(cells, "values") else 0
 
 
 def read_geopackage(path: Path) -> pd.DataFrame:

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from shutil import copyfileobj
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 import pyarrow as pa
@@ -16,6 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from python_calamine import CalamineError
 
 from quietside.support.errors import InputError
+from quietside.support.files import scratch_folder
 from quietside.tables import limits
 from quietside.tables.columns import quoted
 from quietside.tables.read_excel import read_workbook
@@ -84,16 +84,16 @@ def _is_text(path: Path) -> bool:
 
 def _read_gzipped(path: Path, scratch_dir: Path | None) -> pd.DataFrame:
     suffix = Path(path.stem).suffix.lower()
-    with gzip.open(path) as source, TemporaryDirectory(dir=scratch_dir) as folder:
+    with gzip.open(path) as source, scratch_folder(scratch_dir) as folder:
         with (unpacked := Path(folder, f"table{suffix}")).open("wb") as target:
             while chunk := source.read(2**20):
                 target.write(chunk)
-                limits.check_size(target.tell(), "Unzipped, the file")
+                limits.check_unpacked(target.tell(), path)
         return _READERS.get(suffix, read_delimited)(unpacked)
 
 
 def _read_zipped(path: Path, scratch_dir: Path | None) -> pd.DataFrame:
-    with zipfile.ZipFile(path) as archive, TemporaryDirectory(dir=scratch_dir) as folder:
+    with zipfile.ZipFile(path) as archive, scratch_folder(scratch_dir) as folder:
         members = {PurePosixPath(member.filename.replace("\\", "/")): member for member in archive.infolist()}
         table = _sole_table([name for name in members if not name.name.startswith(".")])
         suffixes = _SHAPEFILE_PARTS if table.suffix.lower() == ".shp" else (table.suffix.lower(),)
@@ -102,7 +102,7 @@ def _read_zipped(path: Path, scratch_dir: Path | None) -> pd.DataFrame:
             for name, member in members.items()
             if name.with_name(name.stem) == table.with_name(table.stem) and name.suffix.lower() in suffixes
         }
-        limits.check_size(sum(member.file_size for member in parts.values()), "Unzipped, the file")
+        limits.check_unpacked(sum(member.file_size for member in parts.values()), path)
         for suffix, member in parts.items():
             try:
                 source = archive.open(member)

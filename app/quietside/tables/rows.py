@@ -10,6 +10,7 @@ import chardet
 from clevercsv import Detector
 
 from quietside.support.errors import InputError
+from quietside.tables import limits
 
 SAMPLE_ROWS = 200
 
@@ -75,7 +76,8 @@ def split_lines(
     lines = iter(lines)
     top = list(islice(lines, SAMPLE_ROWS))
     # Commas and spaces also stand inside addresses, so the choice is among the delimiters that give a known header.
-    known = [one for one in _DELIMITERS if any(map(is_header, _sample(top, one)))]
+    limits.check_shape(0, max((len(row) for one in _DELIMITERS for row in _sample(top[:1], one)), default=0))
+    known = [one for one in _DELIMITERS if any(is_header(row[: limits.MAX_COLUMNS]) for row in _sample(top, one))]
     known = known or [" "] * any(
         map(is_header, _sample([line for line in top if not set(line) & set(_DELIMITERS)], " "))
     )
@@ -83,6 +85,7 @@ def split_lines(
     delimiter = (dialect and dialect.delimiter) or [*known, ","][0]
     if not (sample := _sample(top, delimiter)):
         return [], iter(())
+    limits.check_shape(0, max(map(len, sample)))
     header = sample[position := find_header(sample, is_header, strict=strict)]
     padded = delimiter == " " or not strict or (len(header) > 1 and all(cell.startswith(" ") for cell in header[1:]))
     rows = _rows(chain(top, lines), delimiter, position, skipped, padded=padded, strict=strict)

@@ -1,18 +1,17 @@
 """Writing a table, whole or not at all, in the format that the file's suffix names."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import astuple
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 from quietside.indicators.catalogue import Indicator
 from quietside.support.errors import OutputError
+from quietside.support.files import scratch_folder, sync
 from quietside.tables import limits
 from quietside.tables.formats import (
     Description,
@@ -49,7 +48,8 @@ def check_writable(path: Path | str, rows: int = 0) -> None:
             raise OutputError(f"'{path.name}' has no suffix that can be written. Use {', '.join(_WRITERS)}.")
         if not path.resolve().parent.is_dir():
             raise OutputError(f"The folder '{path.parent}' does not exist. Create it, or choose another.")
-        _staging_folder(path.resolve()).cleanup()
+        with scratch_folder(path.resolve().parent):
+            pass
     if suffix == ".xlsx":
         limits.check_excel_rows(rows)
 
@@ -70,7 +70,7 @@ def write_table(
     whole = isinstance(frame, pd.DataFrame)
     check_writable(path, len(frame) if whole else 0)  # type: ignore[arg-type]
     target, suffix = path.resolve(), path.suffix.lower()
-    with _as_output_error(path), _staging_folder(target) as folder:
+    with _as_output_error(path), scratch_folder(target.parent) as folder:
         staged = Path(folder, f"table{suffix}")
         _WRITERS[suffix](
             _batches([frame] if whole else frame), staged, Description(metadata, list(map(astuple, columns)))
@@ -95,13 +95,8 @@ def _batches(frames: Iterable[pd.DataFrame]) -> Iterator[OutputChunk]:
         raise ValueError("a table needs at least one chunk, which may be empty")
 
 
-def _staging_folder(target: Path) -> TemporaryDirectory[str]:
-    return TemporaryDirectory(prefix=".quietside-", dir=target.parent, ignore_cleanup_errors=True)
-
-
 def _publish(staged: Path, target: Path) -> None:
-    with staged.open("r+b") as file:
-        os.fsync(file.fileno())
+    sync(staged)
     if target.exists():
         shutil.copymode(target, staged)  # Results are personal data: a private file stays private.
     staged.replace(target)

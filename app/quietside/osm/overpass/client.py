@@ -4,18 +4,20 @@ import json
 import re
 import time
 from collections.abc import Callable
+from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import httpx
 
+from quietside.osm.overpass.fair_use import FairUse
 from quietside.osm.overpass.tiles import SERVER_SECONDS
 from quietside.support.errors import DownloadError
-from quietside.support.http import describe_failure, web_client
+from quietside.support.http import DeadlineError, deadline, describe_failure, web_client
 
 ATTEMPTS = 3
 REST_AFTER_REFUSAL_S = 30.0
-_LONGEST_REST_S = 120.0
+DEADLINE_S = SERVER_SECONDS + 120.0
 _REST_S = 2.0
 _QUEUE_S = 30
 _MOST_BYTES = 500_000_000
@@ -32,35 +34,40 @@ class Reply(NamedTuple):
 class OverpassClient:
     """The caller sees to it that there is one request at a time."""
 
-    def __init__(self, url: str, sleep: Callable[[float], None] = time.sleep) -> None:
+    def __init__(self, url: str, fair_use: FairUse) -> None:
         self._url = url
-        self._sleep = sleep
+        self.fair_use = fair_use
 
-    def ask(self, query: str) -> Reply:
+    def ask(self, query: str, still_wanted: Callable[[], None]) -> Reply:
+        """`still_wanted` is called now and then, and may raise."""
         for attempt in range(1, ATTEMPTS + 1):
-            rest_s = _REST_S * attempt
+            body, rest_s = bytearray(), 0.0
             try:
-                return self._once(query)
-            except httpx.HTTPError as error:
-                cause = describe_failure(error)
-                status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
-                if status in (429, 504):
-                    asked = error.response.headers.get("Retry-After", "")  # type: ignore[attr-defined]
-                    rest_s = max(REST_AFTER_REFUSAL_S, float(asked) if asked.isdigit() else 0)
-                elif status and status < 500:
-                    break
+                self.fair_use.begin(still_wanted)
             except DownloadError as error:
                 cause = str(error)
-            if attempt == ATTEMPTS or rest_s > _LONGEST_REST_S:
                 break
-            self._sleep(rest_s)
+            try:
+                return self._once(query, body, still_wanted)
+            except (httpx.HTTPError, DownloadError) as error:
+                cause = describe_failure(error) if isinstance(error, httpx.HTTPError) else str(error)
+                status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else 0
+                rest_s = max(REST_AFTER_REFUSAL_S if status in (429, 504) else _REST_S * attempt, _asked_rest_s(error))
+                if isinstance(error, DeadlineError) or (0 < status < 500 and status != 429):
+                    break
+            finally:
+                self.fair_use.end(len(body), rest_s)
         raise DownloadError(f"The map could not be downloaded from {httpx.URL(self._url).host}: {cause}.")
 
-    def _once(self, query: str) -> Reply:
-        body = bytearray()
-        with web_client(SERVER_SECONDS + _QUEUE_S) as web, web.stream("POST", self._url, data={"data": query}) as reply:
+    def _once(self, query: str, body: bytearray, still_wanted: Callable[[], None]) -> Reply:
+        with (
+            web_client(SERVER_SECONDS + _QUEUE_S) as web,
+            deadline(web, DEADLINE_S),
+            web.stream("POST", self._url, data={"data": query}) as reply,
+        ):
             for chunk in reply.raise_for_status().iter_bytes():
                 body += chunk
+                still_wanted()
                 if len(body) > _MOST_BYTES:
                     raise DownloadError("its answer is too large")
         try:
@@ -70,6 +77,14 @@ class OverpassClient:
             return Reply(list(content["elements"]), str(content["osm3s"]["timestamp_osm_base"]))
         except (ValueError, KeyError, TypeError):
             raise DownloadError("its answer is cut off, or is not map data") from None
+
+
+def _asked_rest_s(error: Exception) -> float:
+    """Retry-After holds seconds or a date (RFC 9110, 10.2.3)."""
+    asked = error.response.headers.get("Retry-After", "") if isinstance(error, httpx.HTTPStatusError) else ""
+    if asked.isdecimal():
+        return float(asked[:9])
+    return mktime_tz(date) - time.time() if (date := parsedate_tz(asked)) else 0.0
 
 
 def _escaped(text: str) -> str:

@@ -4,15 +4,16 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-from filelock import FileLock
+from cachetools import TTLCache, cached
+from filelock import FileLock, Timeout
 
-from quietside.osm.extract import Extract, import_map
+from quietside.osm.extract import Extract, import_map, is_whole
 from quietside.osm.grid import Box, Cell
 from quietside.osm.layers import ROADS, Layer
 from quietside.osm.overpass.client import OverpassClient, Reply, write_reply
@@ -20,15 +21,17 @@ from quietside.osm.overpass.tiles import Kind, Tile, kind_of, tiles_around
 from quietside.osm.source import MapSource, from_first_source
 from quietside.osm.store import FORMAT_VERSION, StoredFeature
 from quietside.support.arrays import Floats
-from quietside.support.errors import DownloadError, ExtractError, LimitError, OutputError
-from quietside.support.files import atomic_write, link_folder, remove_partial_writes, trim
+from quietside.support.errors import DownloadError, ExtractError, OutputError
+from quietside.support.files import atomic_write, link_folder, scratch_folder, trim
 from quietside.support.progress import Progress, silent
 
 FAILURES_BEFORE_REST = 2
+EMPTY_KEPT_S = 3600.0
 
 _REST_S = 60.0
 _ROOM_BYTES = 500_000_000
-_DAY_S = 86_400
+_REPORT_EVERY_S = 0.5
+_EMPTY = ".empty"
 _TILES_OF_A_FEW_SCENES = 64
 
 
@@ -56,16 +59,11 @@ class DownloadedMap(MapSource):
 class Downloads:
     """Without a client nothing is fetched. Threads and processes may share the folder."""
 
-    def __init__(
-        self, directory: Path, client: OverpassClient | None = None, per_day: int = 0, limit_bytes: float = np.inf
-    ) -> None:
+    def __init__(self, directory: Path, client: OverpassClient | None = None, limit_bytes: float = np.inf) -> None:
         self._directory = directory
         self._client = client
-        self._per_day = per_day
         self._limit_bytes = limit_bytes
-        self._refreshed, self._ledger, self._failures = (
-            directory / name for name in ("refreshed", "ledger", "failures")
-        )
+        self._refreshed, self._failures = directory / "refreshed", directory / "failures"
 
     @property
     def is_online(self) -> bool:
@@ -74,15 +72,28 @@ class Downloads:
     def folders(self) -> list[Path]:
         return sorted(self._directory.glob("*_*_*.v*.*"))
 
-    def current(self) -> dict[str, Path]:
-        """The newest folder of each tile. Online, one from before the last refresh does not count."""
+    def current(self, tiles: Iterable[Tile]) -> dict[str, Path]:
+        """The newest whole folder of each that has one.
+
+        Online, one from before the last refresh does not count. Nor does an empty one for long: a server that is
+        loading its data gives those too.
+        """
+        names, found = {tile.name for tile in tiles}, {}
         since_ns = int(self._read(self._refreshed) or 0) if self._client else 0
-        readable = sorted(self._directory.glob(f"*.v{FORMAT_VERSION}.*"))
-        return {folder.name.partition(".")[0]: folder for folder in readable if int(folder.suffix[1:]) > since_ns}
+        empty_since_ns = max(since_ns, time.time_ns() - int(EMPTY_KEPT_S * 1e9)) if self._client else 0
+        for folder in sorted(
+            self._directory.glob(f"*.v{FORMAT_VERSION}.*") if names else (), key=lambda one: one.suffix
+        ):
+            name, is_new = folder.name.partition(".")[0], int(folder.suffix[1:]) > since_ns
+            if _EMPTY in folder.name:
+                is_new = int(folder.suffix[1:]) > empty_since_ns
+            if name in names and is_new and is_whole(folder):
+                found[name] = folder
+        return found
 
     def missing(self, tiles: Iterable[Tile]) -> list[Tile]:
-        current = self.current()
-        return [tile for tile in dict.fromkeys(tiles) if tile.name not in current]
+        current = self.current(tiles := list(dict.fromkeys(tiles)))
+        return [tile for tile in tiles if tile.name not in current]
 
     def refresh(self) -> int:
         """Have every tile downloaded again when it is next needed. Returns how many there are."""
@@ -91,16 +102,8 @@ class Downloads:
         return len(self.folders())
 
     def check_fair_use(self, tiles: Iterable[Tile]) -> None:
-        if not self._client:
-            return
-        wanted, left = len(self.missing(tiles)), max(0, self._per_day - len(self._recent()))
-        if wanted > left:
-            raise LimitError(
-                f"Homes outside the loaded maps need {wanted:,} downloads, and fair use of the map server leaves"
-                f" {left:,} of {self._per_day:,} a day. Add an extract of your region, such as one from"
-                " download.geofabrik.de, with `quietside osm add URL`. Or work offline, which leaves those homes as"
-                " no_data."
-            )
+        if self._client:
+            self._client.fair_use.check(len(self.missing(tiles)))
 
     def fetch(self, tiles: Iterable[Tile], progress: Progress = silent, freeze_in: Path | None = None) -> None:
         """Download what is missing. Too many tiles raise LimitError before any is asked for.
@@ -111,14 +114,13 @@ class Downloads:
         if not tiles:
             return
         self.check_fair_use(tiles)
-        current, missing, failure = self.current(), self.missing(tiles), None
+        current, missing, failure = self.current(tiles), self.missing(tiles), None
         for tile in tiles:
             if freeze_in and tile.name in current:
                 link_folder(current[tile.name], freeze_in)
         for done, tile in enumerate(missing if self._client else ()):
-            progress("Downloading the map", done, len(missing))
             try:
-                folder = self._download(tile)
+                folder = self._download(tile, partial(progress, "Downloading the map", done, len(missing)))
             except DownloadError as error:
                 failure = error
                 continue
@@ -128,7 +130,7 @@ class Downloads:
             raise failure
 
     def map_around(self, cell: Cell) -> DownloadedMap | None:
-        current, tiles = self.current(), tiles_around(cell)
+        current = self.current(tiles := tiles_around(cell))
         if any(tile.name not in current for tile in tiles):
             return None
         for tile in tiles:
@@ -140,45 +142,43 @@ class Downloads:
     def _read(note: Path) -> str:
         return note.read_text(encoding="utf-8") if note.exists() else ""
 
-    def _recent(self) -> list[str]:
-        return [at_s for at_s in self._read(self._ledger).split() if time.time() - float(at_s) < _DAY_S]
-
-    @staticmethod
-    def _write(note: Path, lines: list[str]) -> None:
-        with atomic_write(note) as draft:
-            draft.write_text("\n".join(lines), encoding="utf-8")
-
-    def _ask(self, tile: Tile) -> Reply:
+    def _ask(self, tile: Tile, report: Callable[[], None]) -> Reply:
         """One tile may be too much for the server. When several fail in a row, the server gets a rest."""
         failures = self._read(self._failures).splitlines()
         if len(failures) >= FAILURES_BEFORE_REST and time.time() - self._failures.stat().st_mtime < _REST_S:
             raise DownloadError(failures[-1])
         if shutil.disk_usage(self._directory).free < _ROOM_BYTES:
             raise OutputError(f"A download needs {_ROOM_BYTES / 1e6:.0f} MB in the data directory. Free some space.")
-        self.check_fair_use([tile])
-        self._write(self._ledger, [*self._recent(), f"{time.time():.0f}"])
         try:
             assert self._client
-            reply = self._client.ask(tile.query)
+            reply = self._client.ask(tile.query, cached(TTLCache(1, _REPORT_EVERY_S))(report))
         except DownloadError as error:
-            self._write(self._failures, [*failures, str(error)][-FAILURES_BEFORE_REST:])
+            with atomic_write(self._failures) as draft:
+                draft.write_text("\n".join([*failures, str(error)][-FAILURES_BEFORE_REST:]), encoding="utf-8")
             raise
         self._failures.unlink(missing_ok=True)
         return reply
 
-    def _download(self, tile: Tile) -> Path:
+    def _download(self, tile: Tile, report: Callable[[], None]) -> Path:
         """The lock allows one request at a time, and lets all who wait for a tile share it."""
         self._directory.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._directory / "lock"):
-            if folder := self.current().get(tile.name):
-                return folder
-            remove_partial_writes(self._directory)
-            with TemporaryDirectory(dir=self._directory, prefix="draft-") as scratch:
-                write_reply(self._ask(tile), path := Path(scratch, "tile.opl"))
-                folder = self._directory / f"{tile.name}.v{FORMAT_VERSION}.{time.time_ns()}"
-                try:
-                    import_map(path, folder, tile.name, silent, is_tile=True)
-                except ExtractError as error:
-                    raise DownloadError("The map server's answer is not map data.") from error
-            trim(self.folders(), self._limit_bytes, keep=_TILES_OF_A_FEW_SCENES)
-            return folder
+        lock = FileLock(self._directory / "lock", timeout=_REPORT_EVERY_S)
+        while not lock.is_locked:
+            report()
+            with suppress(Timeout):
+                lock.acquire()
+        try:
+            return self.current([tile]).get(tile.name) or self._store(tile, self._ask(tile, report))
+        finally:
+            lock.release()
+
+    def _store(self, tile: Tile, reply: Reply) -> Path:
+        folder = self._directory / f"{tile.name}.v{FORMAT_VERSION}{'' if reply.elements else _EMPTY}.{time.time_ns()}"
+        with scratch_folder(self._directory) as scratch:
+            write_reply(reply, path := scratch / "tile.opl")
+            try:
+                import_map(path, folder, tile.name, silent, is_tile=True)
+            except ExtractError as error:
+                raise DownloadError("The map server's answer is not map data.") from error
+        trim(self.folders(), self._limit_bytes, keep=_TILES_OF_A_FEW_SCENES)
+        return folder
