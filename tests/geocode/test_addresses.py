@@ -96,6 +96,9 @@ def match(tmp_path_factory):
         ("Ringweg 8, Oberdorf", 420),
         ("Müllerstraße 12, Neustadt", FAR),
         ("Müllerstraße 12, 99999", FAR),
+        ("Müllerstraße 12 - 01234 Kölleda", 0),
+        ("Müllerstraße n. 12, Kölleda", 0),
+        ("8, rue de l'Église 01234 Kölleda", 240),
     ],
 )
 def test_an_address_as_people_write_it(match, typed, x):
@@ -149,6 +152,9 @@ def test_a_looser_match_says_so(match, typed, found):
         ("Müllerstraße 7, Kölleda", "ambiguous"),
         ("Müllerstraße 12-14, Kölleda", "ambiguous"),
         ("Müllerstraße 14, Hamburg", "no_data"),
+        ("Müllerstraße 14, Kölleda Santo", "no_data"),
+        ("Müllerstraße 14, Goes, Kölleda", "no_data"),
+        ("Müllerstraße, 012 34 Kölleda", "not_found"),
         ("Ringweg 8, Co. Cork", "no_data"),
         ("Ringweg 8, Luxembourg", "no_data"),
         ("Ringweg 8, Kölleda, Australia", "no_data"),

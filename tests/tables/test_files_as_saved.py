@@ -12,7 +12,7 @@ import quietside
 from quietside.osm.extract_store import ExtractStore
 from quietside.osm.grid import Cell
 from quietside.support.errors import ExtractError, InputError
-from quietside.tables import read_table
+from quietside.tables import find_receivers, read_table
 from quietside.tables.notes import notes_on_homes
 from quietside.tables.user_data import read_overrides
 
@@ -105,6 +105,30 @@ def test_counts_with_thousands_and_numbers_with_units():
             read(aadt=100, **refused)
     homes = pd.DataFrame({"lat": 50.0001799, "lon": 8.0, "receiver_height_m": ["1.5 m", "1,5m", "5 ft"]})
     assert estimate("coordinates-in-one-cell", homes).status.tolist() == ["ok", "ok", "invalid_input"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("osm_id,aadt\n1,12,500\n2,500\n3,500", "more cells"),
+        ("osm_id,AADT (x1000)\n1,12", "unit"),
+        ("osm_id,aadt,speed_kmh (mph)\n1,500,30", "unit"),
+        ("osm_id,aadt,direction\n1,500,N\n1,500,S", "Add directions together"),
+    ],
+)
+def test_traffic_that_would_be_misread_is_refused(tmp_path, text, cause):
+    (path := tmp_path / "traffic.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_overrides(path, None)
+
+
+def test_a_dutch_register_and_a_french_one():
+    dutch = pd.DataFrame({"postcode": ["1012CE"], "town": "Amsterdam", "number": 20, "toevoeging": 1})
+    french = pd.DataFrame({"id": [1], "numero": 12, "rep": "bis", "nom_voie": "Rue Haute", "nom_commune": "Nancy"})
+    assert [find_receivers(table).address[0][:3] for table in (dutch, french)] == [
+        ("20/1", "1012CE", "Amsterdam"),
+        ("Rue Haute 12 bis", "", "Nancy"),
+    ]
 
 
 def test_what_josm_has_deleted_is_gone():

@@ -21,6 +21,8 @@ Habit = Literal[
     "surname_alone",  # stands for the whole name
     "floor_after_comma",  # 8, 12 is number 8
     "double_numbers",  # 1234/5 is also 1234, and 5
+    "flat_after_slash",  # 5/12 is number 5, even beside a house 10/16
+    "hyphen_for_slash",  # 20/1 is 20-1
     "staircase_letters",  # 2 A is number 2
 ]
 

@@ -59,10 +59,17 @@ def _spellings(typed: ParsedAddress, countries: frozenset[str]) -> Iterator[str]
     """The ways in which the map may write the same number."""
     number = typed.number
     if typed.flat and not typed.number_first:
-        yield from (f"{number}{mark}{typed.flat}" for mark in ("-", "/", *[""] * number[-1].isalpha()))
+        yield from (
+            f"{number}{mark}{typed.flat}"
+            for mark in ("-", "/", *[""] * (number[-1].isalpha() or typed.flat[0].isalpha()))
+        )
     yield number
     if suffixed := re.fullmatch(r"(\d+)([a-z]+)", number):
         yield from (suffixed[1] + other for other in other_suffixes(countries, suffixed[2]) if other)
+    if has_habit(countries, "hyphen_for_slash") and "/" in number:
+        yield number.replace("/", "-")
+    if has_habit(countries, "flat_after_slash") and number.count("/") == 2:
+        yield number.rpartition("/")[0]
     if has_habit(countries, "double_numbers") and number.count("/") == 1:
         yield "/".join(number.split("/")[::-1])
 
@@ -84,7 +91,8 @@ def _without_flat(
         return None
     digits, letters, mark, second, _ = parts.groups()
     if mark == "/":  # unless 12/1 is a house of its own there, as in Baden-Württemberg
-        return None if has_numbers_like("*/*") else digits + letters
+        own = f"{digits}/*" if has_habit(countries, "flat_after_slash") else "*/*"
+        return None if has_numbers_like(own) else digits + letters
     if mark:
         return digits + letters if int(second) < min(int(digits), _MOST_FLOORS) else None
     if second:  # 2a14

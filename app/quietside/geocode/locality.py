@@ -135,6 +135,7 @@ def _is_mapped_county(index: AddressIndex, found: re.Match[str]) -> bool | None:
 
 def _names(index: AddressIndex, words: Words, *, after_town: bool) -> Iterator[_Name]:
     """Split words into places, the longest first. What follows a postal town is taken for its county."""
+    follows_comma = True
     while words:
         keys = [(count, place_key(words[:count])) for count in range(min(len(words), 6), 0, -1)]
         for count, key in keys:
@@ -145,21 +146,22 @@ def _names(index: AddressIndex, words: Words, *, after_town: bool) -> Iterator[_
             elif index.area(key):
                 yield _Name(key)
                 after_town |= index.is_postal_town(key)
-            elif len(words) == 1 and len(key) <= 3:  # such as NRW or DE
+            elif len(words) == 1 and len(words[0]) <= 3:  # such as NRW or DE
                 yield _Name(fits=None)
             elif key not in index.regions():
                 continue
-            words = words[count:]
+            words, follows_comma = words[count:], False
             break
         else:
             near = one_typo_away(keys[0][1], index.town_names()) if len(keys[0][1]) >= _SHORTEST_FOR_TYPOS else []
-            if after_town:
+            if after_town and follows_comma:  # but London Colney is another town
                 yield _Name(fits=None, misspelt=True)
             else:
-                yield _Name(near[0], misspelt=True) if len(near) == 1 else _Name(fits=False)
+                yield _Name(near[0], misspelt=True) if len(near) == 1 and not after_town else _Name(fits=False)
             return
 
 
 def _is_code(words: Words, index: AddressIndex) -> bool:
     """Two letters could be any country's, unless the maps name their states."""
-    return len(words[0]) <= 2 and not any(name.startswith(IN_STATE) for name in index.regions())
+    is_last = not words[1:] or place_key(words[1:]) in country_codes()
+    return is_last and len(words[0]) <= 2 and not any(name.startswith(IN_STATE) for name in index.regions())

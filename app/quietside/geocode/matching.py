@@ -42,7 +42,8 @@ _WIDE_POSTCODE = Refused(
 
 _SHORTEST_FOR_TYPOS = 7
 _NEAR_SPELLING_PERCENT = 80
-_BARE_NUMBER = re.compile(r"(?<![a-z0-9])\d{1,4}(?:[ -]?[a-z]{1,2}\b|-\w+)?")
+_BARE_NUMBER = re.compile(r"(?<![a-z0-9])\d{1,4}(?:[ -]?[a-z]{1,2}\b|[-/]\w+)?")
+_POST_BOX = re.compile(r"\b(?:box|bp|pb|cp|pl)\b")
 
 
 class Matcher:
@@ -79,7 +80,8 @@ class Matcher:
             if outcome not in (None, _NO_STREET, _NO_TOWN):
                 return _as_misspelt(outcome)
             elsewhere = elsewhere or outcome
-        refusal = elsewhere or self._by_postcode(without_flats(line) + rest) or self._why_no_street(choices, line, rest)
+        by_postcode = None if elsewhere or _POST_BOX.search(line) else self._by_postcode(without_flats(line) + rest)
+        refusal = elsewhere or by_postcode or self._why_no_street(choices, line, rest)
         if isinstance(refusal, Refused) and refusal in (_NO_STREET, _NO_TOWN):
             return refusal.offering(self._near_streets(choices, exact, rest))
         return refusal

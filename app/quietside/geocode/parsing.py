@@ -23,7 +23,7 @@ _FLAT = re.compile(
     r"(?:[-/]\d+[a-z]?(?=,? \d))?(?<!floor \d)(?<!floor \d\d)(?<!floor \d\d\d)|\bfloor \d{1,2}\b(?= ?(?:,|$))"
     rf"|\b\d{{1,2}}(?:\.|st|nd|rd|th|e|eme|er)? ?(?:{any_of(_FLOOR_WORDS)})\b(?! \d\d?(?:,|$| \d))(?: flat\b)?"
 )
-_NUMBER_WORD = re.compile(r"\b(?:no|nr|num|hausnr)\b\.?(?= ?\d)|#")
+_NUMBER_WORD = re.compile(r"\b(?:no|nr|num|hausnr)\b\.?(?= ?\d)|(?<=[a-z,] )(?:n|c\.? ?p)\.(?= ?\d+\b)|#")
 _SUFFIXES = any_of({suffix for one in COUNTRIES.values() for suffix in one.number_suffixes if len(suffix) > 1})
 _ONE_NUMBER = rf"\d{{1,6}}(?: [1-9]/[2-9]\b|[ -]?(?:{_SUFFIXES})\b|[ /-]?[a-z]\b|(?: ?- ?)?[a-z]\d{{1,3}}\b)?"
 _HOUSE_NUMBER = re.compile(
@@ -31,6 +31,8 @@ _HOUSE_NUMBER = re.compile(
 )
 # After a house number, `112 47` and `87-100` are postcodes and not more numbers.
 _SPLIT_POSTCODE = re.compile(r"(?<=[, ])(?:\d{3} \d{2}|\d{2}-\d{3})(?= *,|$| [a-z]{2})")
+_BEFORE_TOWN = re.compile(r"(?<=[a-z.,] )(\d{1,4} ?[a-z]?) (?:- (?=\d{4,5}\b)|te )")
+_CONTRACTION = re.compile(r"\b([a-z])[.:](zza|le|so|go|lli|ta?)\b(?!\.\w)")  # P.zza, S:t
 _CEDEX = re.compile(r"(?:\b\d{5}\b)?([^\d]*)\bcedex\b(?: \d\d?)?")
 _SHORTER = re.compile(r"[ ,;&+/-]")
 _PART_BREAK = re.compile(r"[,;\n\r|()]")
@@ -109,7 +111,8 @@ def tidied(line: str) -> str:
     """Plain text with single spaces, commas between its parts, and each postcode in one piece."""
     text = re.sub(r"[ \t_]+", " ", _PART_BREAK.sub(lambda mark: ";" if mark[0] == ";" else ",", plain(line)))
     text = re.sub(r"(?<=\d) ?, ?([a-z])(?= *(?:,|$))", r"\1", without_cedex(text))
-    after_a_number = next((digit.end() for digit in re.finditer(r"\d", text)), 0)
+    text = _BEFORE_TOWN.sub(r"\1, ", _CONTRACTION.sub(r"\1\2", text))
+    after_a_number = next((mark.end() for mark in re.finditer(r"\d|,(?= ?\d{3} \d\d | ?\d\d-\d{3} )", text)), 0)
     return text[:after_a_number] + _SPLIT_POSTCODE.sub(lambda code: re.sub(r"\D", "", code[0]), text[after_a_number:])
 
 
@@ -123,7 +126,12 @@ def parse_address(text: str) -> list[ParsedAddress]:
     if clean != text:
         whole = _splits(_NUMBER_WORD.sub(" ", text))
         found += (one for one in whole if one.street[1:] and not (_FLAT_WORDS | _FLOOR_WORDS).isdisjoint(one.street))
-    return sorted(found, key=lambda one: (-len("".join(one.street)), -len(one.typed_number)))
+    return sorted(found, key=lambda one: (-len("".join(one.street)), _may_be_postcode(one), -len(one.typed_number)))
+
+
+def _may_be_postcode(one: ParsedAddress) -> bool:
+    """As in `16, rue du Port 56100`."""
+    return not one.number_first and len(one.typed_number) > 3 and bool(re.search(r"\d\w*\W*$", one.before))
 
 
 def _splits(text: str) -> Iterator[ParsedAddress]:

@@ -26,24 +26,25 @@ Part = Literal[
 
 _NAMES: dict[Part, str] = {
     "line": "address addr fulladdress streetaddress postaladdress addressline addressline1 address1 addr1 line1"
-    " adres adresse anschrift adress osoite direccion indirizzo morada endereco",
+    " adres adresse anschrift adress osoite direccion indirizzo morada endereco adresa gatuadress",
     "line2": "addressline2 address2 addr2 line2",
     "line3": "addressline3 address3 addr3 line3",
     "line4": "addressline4 address4 addr4 line4",
     "line5": "addressline5 address5 addr5 line5",
     "county": "county state province kreis landkreis provincie kanton canton",
     "street": "street streetname road strasse str straat straatnaam rue voie calle via rua katu gata"
-    " vejnavn strassehausnummer strassenr strasseundhausnummer streetandnumber",
+    " ulica ulice nomvoie vejnavn strassehausnummer strassenr strasseundhausnummer streetandnumber",
     "number": "housenumber houseno housenr housenum streetnumber streetno buildingnumber hausnummer hausnr hnr"
-    " huisnummer huisnr husnummer husnr civico",
+    " huisnummer huisnr husnummer husnr civico nrdomu numerdomu cislodomu housenameornumber housenamenumber",
     "letter": "houseletter housenumberletter buchstabe huisletter bokstav bogstav husbogstav litra littera kirjain",
     "suffix": "housenumbersuffix numbersuffix suffix suffixe housenumberaddition numberaddition housenumberextension"
     " hausnummerzusatz hausnummernzusatz hausnrzusatz adresszusatz zusatz toevoeging toev huisnummertoevoeging"
     " huisnrtoevoeging huisnrtoev indicederepetition esponente",
     "postcode": "postcode postalcode zip zipcode plz postleitzahl eircode codepostal cp cap npa codigopostal"
-    " postnummer postnr postinumero pc6",
+    " postnummer postnr postinumero pc6 kodpocztowy psc",
     "town": "town city posttown municipality locality village place ort stadt wohnort gemeinde plaats woonplaats"
-    " gemeente ville commune localite ciudad localidad municipio comune citta cidade postort kaupunki plzort",
+    " gemeente ville commune localite ciudad localidad municipio comune citta cidade postort kaupunki plzort"
+    " poststed by localita nomcommune miejscowosc miasto obec",
     "country": "country countrycode land pays pais paese",
 }
 _VAGUE_NUMBER = ("number", "no", "nr", "num", "nummer", "numero", "house")
@@ -146,6 +147,10 @@ def address_columns(headers: Sequence[str]) -> dict[Part, list[str]] | None:
         # `No.` at the start of a table counts its rows, so such a name only counts beside the street.
         at = headers.index(leading[0])
         beside = [*headers[at + 1 : at + 2], *headers[max(at - 1, 1) : at]]
+        if not parts["street"]:
+            beside += headers[at + 2 :]
+        elif _named(headers[at - 1 : at], _VAGUE_SUFFIX):  # numero, rep, nom_voie
+            beside += headers[max(at - 2, 1) : at]
         parts["number"] = _named(beside, _VAGUE_NUMBER)[:1]
     if parts["number"] and not parts["suffix"]:
         at = headers.index([*parts["letter"], *parts["number"]][0])

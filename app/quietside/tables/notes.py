@@ -16,6 +16,7 @@ _LOOK_ALIKES = {
     "window|fenster|raam|fenetre": "One window setting holds for all rows.",
     "year|jahr|jaar|annee": "Every row has today's map and traffic.",
 }
+_A_NUMBER = re.compile(r"\b(house|no|nr|number)\b")
 _OF_A_PERSON = re.compile(r"birth|geburt|geboorte|naissance|age\b|body|child|school")
 
 
@@ -43,9 +44,11 @@ def notes_on_columns(headers: Iterable[object]) -> list[str]:
         used = sorted(names.index(name) for candidates in parts.values() for name in candidates)
         last = max([used[-1], *(names.index(name) + 1 for name in parts["number"])])
         among = [name for at, name in enumerate(names[: last + 1]) if at > used[0] and at not in used]
+        if not (parts["number"] or parts["line"]):
+            among += [name for name in names if name not in among and _A_NUMBER.search(phrases[name])]
         if among := [name for name in among if not phrases[name].startswith("receiver ")]:
             notes.append(
-                f"Not read as a part of the address: {quoted(among)}. A house number's addition must be named suffix."
+                f"Not read as a part of the address: {quoted(among)}. Its parts are house_number, suffix, town and so on."
             )
     return notes
 

@@ -1,5 +1,6 @@
 """Numbers and degrees as people write them."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from quietside.support.arrays import Bools, Floats
+from quietside.support.errors import InputError
 from quietside.tables.columns import find_column
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", ".", "-")
@@ -17,6 +19,7 @@ _SPACED_THOUSANDS = "[+-]?[1-9][0-9]{0,2}(?:[ '\u2019][0-9]{3})+(?:[.,][0-9]+)?"
 METRES = "m|metres?|meters?"
 """A `unit`."""
 
+_OTHER_UNIT = re.compile(r"(?i)[(\[].*(\b(ft|feet|foot|cm|mph|m/s|k|tsd|hour)\b|thousand|1\W?000|(?<!km)/h\b)")
 _PART = r"\d{1,3}(?:[.,]\d+)?"
 _SEXAGESIMAL = (
     rf"^(?P<before>[-+A-Z])? ?(?P<degrees>{_PART}) ?"
@@ -67,7 +70,12 @@ def optional_numbers(
 ) -> ParsedNumbers:
     """The numbers of the column that goes by one of the names; all NaN if there is none. Only counts pass 1,000."""
     cells = find_column(frame, names)
-    cells = pd.Series(np.full(len(frame), np.nan)) if cells is None else cells
+    if cells is None:
+        cells = pd.Series(np.full(len(frame), np.nan))
+    elif _OTHER_UNIT.search(str(cells.name)):
+        raise InputError(
+            f"The column '{cells.name}' names a unit that is not read. Convert it, and leave the unit out."
+        )
     return parse_numbers(cells, thousands=is_count, whole=is_count, unit=unit)
 
 

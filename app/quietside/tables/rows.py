@@ -81,7 +81,7 @@ def split_lines(
     known = known or [" "] * any(
         map(is_header, _sample([line for line in top if not set(line) & set(_DELIMITERS)], " "))
     )
-    dialect = Detector().detect("".join(top)[:_SAMPLE_CHARACTERS], known or list(_DELIMITERS))
+    dialect = Detector().detect("".join(top)[:_SAMPLE_CHARACTERS].replace("\0", ""), known or list(_DELIMITERS))
     delimiter = (dialect and dialect.delimiter) or [*known, ","][0]
     if not (sample := _sample(top, delimiter)):
         return [], iter(())

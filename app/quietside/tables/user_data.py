@@ -18,6 +18,7 @@ from quietside.tables.location_columns import GEOMETRY, location_columns
 from quietside.tables.numbers import METRES, clean_text, optional_numbers
 from quietside.tables.positions import find_shapes
 from quietside.tables.problems import Problems
+from quietside.tables.read_text import overlong_rows
 from quietside.tables.reading import read_table
 from quietside.tables.receivers import ID_NAMES, find_ids
 
@@ -38,6 +39,7 @@ _UNREAD = {
     ),
 }
 """Words in the names of columns that would change the result, but whose units are not known."""
+_DIRECTION = ("direction", "direction_of_travel", "dir", "richtung", "richting", "sens")
 _WAY = ("osm_id", "osm_way_id", "way_id", "osm_way", "way")
 _WAY_ID = r"(?i)^(?:way/|w)?([1-9]\d*)(?:\.0)?$"
 
@@ -69,6 +71,9 @@ def _read(
         problems = Problems(len(frame))
         if problems.valid.size == 0:
             raise InputError("The table has no rows.")
+        problems.note(
+            overlong_rows(frame), "It has more cells than the header. Put quotes around a number like 12,500."
+        )
         table = parse(frame, find_shapes(frame, crs, problems), problems)
         if len(bad := np.flatnonzero(~problems.valid)):
             others = f" {len(bad) - 1:,} more rows have a problem." if len(bad) > 1 else ""
@@ -104,7 +109,9 @@ def _heavy_share(frame: pd.DataFrame, problems: Problems) -> Floats:
 
     def has_sign(names: tuple[str, ...]) -> Bools:
         cells = find_column(frame, names)
-        return np.zeros(len(frame), bool) if cells is None else clean_text(cells).str.endswith("%").to_numpy(bool)
+        if cells is None:
+            return np.zeros(len(frame), bool)
+        return clean_text(cells).str.endswith("%").to_numpy(bool) | (names != _PERCENT and "%" in str(cells.name))
 
     share, unreadable = optional_numbers(frame, ("heavy_share",), unit="%")
     share = np.where(has_sign(("heavy_share",)), share / 100, share)
@@ -150,7 +157,8 @@ def _traffic(frame: pd.DataFrame, shapes: Objects, problems: Problems) -> pd.Dat
         "The geometry must be a line or a single point.",
     )
     shapes = np.where(dimensions == 0, shapely.centroid(shapes), shapes)
-    table = values.assign(osm_id=osm_id, geometry=shapely.to_wkb(shapes))[given].drop_duplicates()
+    table, directions = values.assign(osm_id=osm_id, geometry=shapely.to_wkb(shapes)), find_column(frame, _DIRECTION)
+    table = table[given & ~table.assign(direction=None if directions is None else directions.to_numpy()).duplicated()]
     problems.note(
         np.isin(np.arange(len(frame)), table.index[table.duplicated(["osm_id", "geometry"])]),
         "An earlier row has other values for the same road. Add directions together, keep one year,"
