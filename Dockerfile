@@ -6,14 +6,19 @@ COPY app app
 COPY models models
 RUN /opt/venv/bin/pip install --no-cache-dir ".[dask,measure]"
 
-FROM python:3.11-slim
+# Code is compiled once, for any x86-64 machine since about 2015, or any Arm one.
+FROM python:3.11-slim AS for-amd64
+ENV NUMBA_CPU_NAME=x86-64-v3
+FROM python:3.11-slim AS for-arm64
+ENV NUMBA_CPU_NAME=generic
+
+FROM for-${TARGETARCH}
 # LightGBM needs libgomp, and pyosmium libexpat.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 libexpat1 && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 quietside && install -d -o quietside /data
 COPY --from=build /opt/venv /opt/venv
 COPY docker /opt/docker
-# Code compiled for this processor level runs on any x86-64 machine since about 2015. For Arm, build with CPU=generic.
-ARG CPU=x86-64-v3
+ARG CPU=$NUMBA_CPU_NAME
 ENV PATH=/opt/venv/bin:$PATH QUIETSIDE_DATA_DIR=/data QUIETSIDE_HOST=0.0.0.0 NUMBA_CPU_NAME=$CPU NUMBA_CPU_FEATURES=
 USER quietside
 RUN python /opt/docker/warm_up.py

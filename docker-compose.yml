@@ -27,7 +27,7 @@ services:
   worker:
     <<: *quietside
     profiles: [dask]
-    entrypoint: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --no-dashboard]
+    entrypoint: [dask, worker, "tcp://scheduler:8786", --nthreads, "1", --memory-limit, 3GB, --no-dashboard]
     networks: [dask]
     depends_on: [scheduler]
     deploy: {replicas: 2}
