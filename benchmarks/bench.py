@@ -67,8 +67,9 @@ class Bench:
         lon, lat = cell.to_degrees(*points.T)
         return pd.DataFrame({"lon": lon, "lat": lat}).round(7).sample(frac=1, random_state=0)
 
-    def _start(self, *arguments: object, data_dir: Path | None = None) -> psutil.Popen:
-        settings = {"QUIETSIDE_OFFLINE": "1", "QUIETSIDE_DATA_DIR": str(data_dir or self.study.work_dir)}
+    def _start(self, *arguments: object, **given: object) -> psutil.Popen:
+        given = {"offline": 1, "data_dir": self.study.work_dir} | {name: one for name, one in given.items() if one}
+        settings = {f"QUIETSIDE_{name.upper()}": str(value) for name, value in given.items()}
         with (self.scratch / "log").open("w") as log:
             command = [_COMMAND, *map(str, arguments)]
             return psutil.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL, stderr=log)
@@ -87,8 +88,8 @@ class Bench:
         return self.run("estimate", path, "-o", self.scratch / "out.csv", *_maps(cities), *options, data_dir=data_dir)
 
     @contextmanager
-    def service(self, cities: list[City]) -> Iterator[tuple[psutil.Popen, httpx.Client]]:
-        process = self._start("serve", "--port", 0, *_maps(cities))
+    def service(self, cities: list[City], **settings: str) -> Iterator[tuple[psutil.Popen, httpx.Client]]:
+        process = self._start("serve", "--port", 0, *_maps(cities), **settings)
         try:
             while not (ready := re.search(r"ready at (\S+)", log := (self.scratch / "log").read_text())):
                 if process.poll() is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from benchmarks.resilience import DESERTERS
 from benchmarks.serving import CLIENTS, LOAD_S
 from training.manual import percent, table
 
@@ -36,6 +37,14 @@ def _rows(figures: dict[str, Any]) -> Iterator[tuple[str, str]]:
         first_gb, *_, last_gb = queries["memory_gb"]
         measured = f"{queries['errors']} errors in {queries['requests']:,}; {first_gb:.2f} to {last_gb:.2f} GB"
         yield f"{CLIENTS} clients for {LOAD_S} s", measured
+    if crowd := figures.get("crowd"):
+        work = (
+            f"The 95th percentile beside a job, a stalled download and {DESERTERS} clients that abandon heavy requests"
+        )
+        yield work, f"{crowd['crowded_ms']:.0f} ms, or {crowd['crowded_ms'] / crowd['alone_ms']:.1f} times that alone"
+    if chaos := figures.get("chaos"):
+        faults = ", ".join(f"{kind} {count}" for kind, count in sorted(chaos["faults"].items()))
+        yield f"Jobs that end with the same rows under faults ({faults})", f"{chaos['same']} of {chaos['jobs']}"
     if found := figures.get("addresses"):
         measured = (
             f"{found['per_second']:,.0f} a second: {percent(found['share_of_a_home'])} of the time that a home takes"

@@ -24,7 +24,7 @@ def _ask(http: httpx.Client, home: dict[str, float]) -> dict[str, Any]:
     return http.get("/v1/exposure", params=home).raise_for_status().json()["properties"]
 
 
-def _p95_ms(http: httpx.Client, homes: pd.DataFrame) -> float:
+def p95_ms(http: httpx.Client, homes: pd.DataFrame) -> float:
     def once(home: dict[str, float]) -> float:
         started_s = time.perf_counter()
         _ask(http, home)
@@ -33,7 +33,7 @@ def _p95_ms(http: httpx.Client, homes: pd.DataFrame) -> float:
     return float(np.quantile(list(map(once, homes.to_dict("records"))), 0.95))
 
 
-def _submit(http: httpx.Client, homes: pd.DataFrame) -> str:
+def submit(http: httpx.Client, homes: pd.DataFrame) -> str:
     files = {"file": ("homes.csv", homes.to_csv(index=False))}
     return http.post("/v1/jobs", files=files).raise_for_status().headers["Location"]
 
@@ -41,17 +41,17 @@ def _submit(http: httpx.Client, homes: pd.DataFrame) -> str:
 def queries(bench: Bench) -> dict[str, Any]:
     homes = homes_of(bench.aachen)
     with bench.service([bench.aachen]) as (_, http):
-        _p95_ms(http, one_per_cell(homes))
+        p95_ms(http, one_per_cell(homes))
     started_s = time.perf_counter()
     with bench.service([bench.aachen]) as (server, http):
         _ask(http, homes.iloc[0].to_dict())
         figures: dict[str, Any] = {"start_s": time.perf_counter() - started_s}
-        _p95_ms(http, one_per_cell(homes))
-        figures["p95_ms"] = _p95_ms(http, homes[1000:1400])
-        job = _submit(http, homes)
+        p95_ms(http, one_per_cell(homes))
+        figures["p95_ms"] = p95_ms(http, homes[1000:1400])
+        job = submit(http, homes)
         while not http.get(job).json()["rows_done"]:
             time.sleep(0.5)
-        figures["p95_with_job_ms"] = _p95_ms(http, homes[2000:2300])
+        figures["p95_with_job_ms"] = p95_ms(http, homes[2000:2300])
         http.delete(job)
 
         waiting, ends_s = itertools.cycle(homes.to_dict("records")), time.perf_counter() + LOAD_S
@@ -88,11 +88,11 @@ def cohort(bench: Bench) -> dict[str, Any]:
 
     with bench.service(cities) as (server, http):
         started_s = time.perf_counter()
-        follow(server, http, job := _submit(http, homes[: COHORT_ROWS // 10]))
+        follow(server, http, job := submit(http, homes[: COHORT_ROWS // 10]))
         tenth_s = time.perf_counter() - started_s
         http.delete(job)
         started_s = time.perf_counter()
-        follow(server, http, job := _submit(http, homes), until=50)
+        follow(server, http, job := submit(http, homes), until=50)
         server.kill()
     with bench.service(cities) as (server, http):
         follow(server, http, job)
