@@ -4,6 +4,7 @@ import json
 import re
 import threading
 import time
+from contextlib import suppress
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
@@ -102,3 +103,25 @@ def overpass_over(path, date="2026-01-02"):
         ).encode()
 
     return answer
+
+
+class Trickle:
+    """Sends a byte at a time for ever, in its body or already in its headers."""
+
+    def __init__(self, start=b"HTTP/1.1 200 OK\r\nContent-Length: 1000000\r\n\r\n", pause_s=0.05):
+        self.requests, stand_in = [], self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                stand_in.requests.append(self.path)
+                with suppress(OSError):
+                    self.wfile.write(start)
+                    while not time.sleep(pause_s):
+                        self.wfile.write(b"x")
+
+            do_POST = do_GET  # noqa: N815
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    __enter__, __exit__ = StandIn.__enter__, StandIn.__exit__

@@ -49,7 +49,7 @@ def test_a_bad_receiver_does_not_cost_the_others(service):
     statuses = ["ok", "ok", "not_found", "invalid_input", "no_data", "no_data", "invalid_input"]
     assert [row["status"] for row in rows] == statuses
     assert (rows[0]["id"], rows[0]["input_status"], rows[1]["match"]) == ("7", "mine", "exact")
-    assert "swapped" in rows[4]["reason"] and "quietside osm add" in rows[5]["reason"]
+    assert "swapped" in rows[4]["reason"] and "needs an extract" in rows[5]["reason"]
     assert all(row["lden_most"] is None and row["facades"] is None for row in rows[2:])
 
 

@@ -83,7 +83,7 @@ def zip_that_claims_3_gb():
         ("homes.csv", "id,age\n1,2", 422, "no address and no pair of coordinate columns"),
         ("homes.csv", "lat,lon\n", 422, "no rows"),
         ("homes.csv", "x,y\n104000,194000", 422, "projected"),
-        ("homes.xlsx", "lat,lon\n1,2", 422, "damaged"),
+        ("homes.xlsx", "lat,lon\n1,2", 422, "plain text"),
         ("../../homes", "lat,lon\n1,2", 422, "suffix"),
         ("homes.zip", zip_that_claims_3_gb(), 413, "Unzipped"),
     ],

@@ -80,3 +80,21 @@ def test_a_spreadsheet_is_shown_downloaded_and_deleted(page, kotka_homes, tmp_pa
 def test_the_documentation_works_offline(page):
     page.get_by_role("link", name="API").click()
     expect(page.locator(".opblock-summary-path").first).to_have_text(re.compile("exposure"))
+
+
+@pytest.mark.parametrize(
+    "operation", ["post_exposure", "post_scenario", "create_job", "measure_log", "get_buildings", "get_exposure"]
+)
+def test_the_prefilled_examples_work_as_they_stand(page, service, tmp_path, operation):
+    times = pd.date_range("2024-05-16", periods=90, freq="s")
+    table = {"time": times, "laeq": 50} if operation == "measure_log" else {"lat": [60.1679], "lon": 24.9466}
+    pd.DataFrame(table).to_csv(tmp_path / "table.csv", index=False)
+    page.goto(f"{service.url}/docs")
+    block = page.locator(f"[id$='-{operation}']")
+    block.locator(".opblock-summary-control").click()
+    block.get_by_role("button", name="Try it out").click()
+    if operation in ("create_job", "measure_log"):
+        block.locator("input[type=file]").first.set_input_files(tmp_path / "table.csv")
+    with page.expect_response(lambda reply: "/v1/" in reply.url, timeout=60_000) as sent:
+        block.get_by_role("button", name="Execute").click()
+    assert sent.value.ok, sent.value.text()

@@ -41,7 +41,9 @@ def test_the_facades_of_every_building(street, tmp_path):
     assert facades.building_id.tolist() == [f"way/{way}" for way in (2, 2, 3, 3, 4, 4)]
     assert shapely.get_y(CELL.project(facades.geometry.to_numpy())).round().tolist() == [8, 22] * 3
     assert (facades.lden_lo < facades.lden).all() and facades.arp.isna().tolist() == [True, False] * 3
-    assert facades.faces_street.tolist() == [True, False] * 3 and (facades.lden_map <= facades.lden + 0.5).all()
+    assert facades.faces_street.tolist() == [True, False] * 3
+    # With nothing to reflect, the two are equal in the physics. Each has trees of its own, right to about 0.8 dB.
+    assert facades.lden_map.tolist() == pytest.approx(facades.lden.tolist(), abs=0.8)
 
 
 def test_a_building_on_a_map_takes_its_loudest_wall_however_far_from_its_middle(street, tmp_path):

@@ -97,7 +97,8 @@ def test_loudness_can_use_every_sample():
     band_energy = at_1khz(levels_db(40, (1, 2, 80)))
     quiet, loud = octave_loudness(band_energy[0, [0, 8]])[0]
     assert_values(indicators(band_energy), n=quiet)
-    assert_values(indicators(band_energy, loudness_step_s=0.125), n=(898 * quiet + 2 * loud) / 900)
+    (every_sample,) = quarter_hour_indicators(band_energy, loudness_step_s=0.125)
+    assert_values(dict(zip(HOURLY_NAMES, every_sample, strict=True)), n=(898 * quiet + 2 * loud) / 900)
 
 
 def test_awakening_curve():

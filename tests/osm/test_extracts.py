@@ -3,6 +3,7 @@ import gzip
 import numpy as np
 import osmium
 import pandas as pd
+import psutil
 import pytest
 import shapely
 from hypothesis import given
@@ -103,3 +104,14 @@ def test_every_reference_extract_loads_and_covers_its_centre(shared_data, data_d
         without_walls = sum(1 for _ in ways.with_filter(osmium.filter.TagFilter(("wall", "no"))))
         assert 0.8 * (row.buildings - without_walls) < extract.counts["buildings"] <= 1.02 * row.buildings, row.file
         assert extract.contains(*np.array([row.densest_lon_lat.split()], float).T)[0], row.file
+
+
+@pytest.mark.parametrize("is_windows", [False, True])
+def test_a_large_file_under_a_name_with_commas_and_accents(street, tmp_path, monkeypatch, is_windows):
+    monkeypatch.setattr("quietside.osm.reader._LOCATIONS_IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr("quietside.osm.reader._IS_WINDOWS", is_windows)
+    (folder := tmp_path / "Müller, Łódź").mkdir()
+    path = street.write().rename(folder / "straße.osm")
+    before = psutil.Process().open_files()
+    counts = ExtractStore(folder).open(path).counts
+    assert counts["roads"] >= 1 and psutil.Process().open_files() == before

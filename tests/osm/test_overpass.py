@@ -1,7 +1,9 @@
 import gzip
 import json
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 
 import pandas as pd
 import pytest
@@ -12,12 +14,13 @@ from quietside.osm.layers import BUILDINGS, ROADS
 from quietside.osm.overpass import downloads as downloads_module
 from quietside.osm.overpass.client import ATTEMPTS, OverpassClient
 from quietside.osm.overpass.downloads import FAILURES_BEFORE_REST, Downloads
+from quietside.osm.overpass.fair_use import FairUse
 from quietside.osm.overpass.tiles import HALO_M, tiles_around
 from quietside.scene import assembly
 from quietside.support.errors import DownloadError, LimitError
 from quietside.traffic import streets
 from sketch import CELL
-from stand_ins import StandIn, overpass_over
+from stand_ins import StandIn, Trickle, overpass_over
 
 TILES = tiles_around(CELL)
 FAULTS = {
@@ -49,8 +52,15 @@ def rests():
 
 
 @pytest.fixture
-def downloads(server, rests, tmp_path):
-    return Downloads(tmp_path / "tiles", OverpassClient(server.url, rests.append), per_day=100)
+def client_of(rests, tmp_path):
+    """Its rests take no time."""
+    fair_use = FairUse(tmp_path / "ledger", 100, rests.append, lambda: time.time() + sum(rests))
+    return lambda server: OverpassClient(server.url, fair_use)
+
+
+@pytest.fixture
+def downloads(server, client_of, tmp_path):
+    return Downloads(tmp_path / "tiles", client_of(server))
 
 
 @pytest.fixture
@@ -73,8 +83,43 @@ def test_a_bad_answer_is_tried_a_few_times_and_never_cached(server, downloads, r
         with pytest.raises(DownloadError, match="could not be downloaded"):
             downloads.fetch(TILES)
     assert len(server.requests) == FAILURES_BEFORE_REST * ATTEMPTS
-    assert min(rests) >= (30 if fault.startswith("no ") else 1)
+    assert sum(rests) >= (len(server.requests) - 1) * (30 if fault.startswith("no ") else 2)
     assert downloads.folders() == [] and downloads.map_around(CELL) is None
+
+
+@pytest.mark.parametrize("asked", ["7200", formatdate(time.time() + 7200, usegmt=True)], ids=["seconds", "date"])
+def test_a_rest_that_the_server_asks_for_holds_for_every_tile(server, downloads, asked):
+    server.faults = [lambda body: (429, b"", {"Retry-After": asked})]
+    with pytest.raises(DownloadError, match="asked for a rest"):
+        downloads.fetch(TILES)
+    assert len(server.requests) == 1
+
+
+def test_every_request_counts_and_so_do_the_days_bytes(server, downloads, client_of, monkeypatch):
+    server.faults = [FAULTS["remark"]] * 2
+    downloads.fetch(TILES[:1])
+    with pytest.raises(LimitError, match="leaves 97 of 100"):
+        client_of(server).fair_use.check(98)
+    monkeypatch.setattr("quietside.osm.overpass.fair_use.BYTES_PER_DAY", 100)
+    with pytest.raises(LimitError, match="GB"):
+        downloads.fetch(TILES)
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\n\r\n", b"HTTP/1.1 200 OK\r\nServer: "], ids=["body", "headers"])
+def test_a_trickle_meets_a_deadline(client_of, monkeypatch, start):
+    monkeypatch.setattr("quietside.osm.overpass.client.DEADLINE_S", 0.5)
+    with Trickle(start) as server, pytest.raises(DownloadError, match="in time"):
+        client_of(server).ask("", lambda: None)
+
+
+def test_an_empty_answer_is_asked_for_again_after_a_while(server, downloads, monkeypatch):
+    server.faults = [
+        lambda body: (200, b'{"elements": [], "osm3s": {"timestamp_osm_base": "2026-01-01T00:00:00Z"}}', {})
+    ]
+    downloads.fetch(TILES)
+    assert downloads.missing(TILES) == []
+    monkeypatch.setattr(downloads_module, "EMPTY_KEPT_S", 0)
+    assert TILES[0] in downloads.missing(TILES) != TILES
 
 
 def test_a_passing_fault_is_overcome(server, downloads):
@@ -107,9 +152,9 @@ def test_a_refresh_downloads_again_but_leaves_what_a_batch_holds(server, downloa
     assert Downloads(tmp_path / "held").map_around(CELL).key == before != downloads.map_around(CELL).key
 
 
-def test_the_cache_keeps_to_its_limit_without_losing_what_a_batch_holds(server, tmp_path, monkeypatch):
+def test_the_cache_keeps_to_its_limit_without_losing_what_a_batch_holds(server, client_of, tmp_path, monkeypatch):
     monkeypatch.setattr(downloads_module, "_TILES_OF_A_FEW_SCENES", 1)
-    small = Downloads(tmp_path / "tiles", OverpassClient(server.url), per_day=100, limit_bytes=200_000)
+    small = Downloads(tmp_path / "tiles", client_of(server), limit_bytes=200_000)
     small.fetch(TILES, freeze_in=tmp_path / "held")
     assert 0 < sum(file.stat().st_size for folder in small.folders() for file in folder.iterdir()) <= 200_000
     assert len(Downloads(tmp_path / "held").map_around(CELL).around(CELL, ROADS, 100)) == 1
@@ -150,7 +195,7 @@ def test_a_failed_or_empty_download_is_no_data_and_not_silence(server, online, k
     assert result.lden_most.isna().tolist() == [False, True]
 
 
-def test_real_replies_are_read(shared_data, tmp_path):
+def test_real_replies_are_read(client_of, shared_data, tmp_path):
     def answer(parameters):
         name = "buildings" if "building" in parameters["data"] else "roads"
         return (shared_data / "overpass" / f"overpass_piedmont_{name}.json.gz").read_bytes()
@@ -158,7 +203,7 @@ def test_real_replies_are_read(shared_data, tmp_path):
     cell = Cell.at(-122.232, 37.824)
     with StandIn(answer) as server:
         server.faults = [lambda body: (200, body, {"Content-Encoding": "gzip"})] * 30
-        downloads = Downloads(tmp_path, OverpassClient(server.url), per_day=30)
+        downloads = Downloads(tmp_path, client_of(server))
         downloads.fetch(tiles_around(cell))
     elements = json.loads(gzip.decompress(answer({"data": "building"})))["elements"]
     tagged = sum("building" in element.get("tags", {}) and element["type"] != "node" for element in elements)
@@ -167,9 +212,9 @@ def test_real_replies_are_read(shared_data, tmp_path):
     assert len(source.around(cell, ROADS, 2600)) > 100 and source.osm_date.startswith("2017")
 
 
-def test_tags_of_any_text_survive_a_download(sketch, tmp_path):
+def test_tags_of_any_text_survive_a_download(client_of, sketch, tmp_path):
     name = "Straße, 100% = \U0001f697 @ x"
     with StandIn(overpass_over(sketch().way((0, 0), (9, 0), highway="primary", name=name).write())) as server:
-        downloads = Downloads(tmp_path / "tiles", OverpassClient(server.url), per_day=30)
+        downloads = Downloads(tmp_path / "tiles", client_of(server))
         downloads.fetch(TILES)
     assert downloads.map_around(CELL).around(CELL, ROADS, 100)["name"].tolist() == [name]

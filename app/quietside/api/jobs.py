@@ -15,10 +15,10 @@ from quietside.api.features import MEDIA_TYPE, Metadata
 from quietside.api.problems import documented, in_fields
 from quietside.api.requests import Choices, save_upload
 from quietside.exposure.estimates import Status
-from quietside.jobs.files import Table, admit, check_successful, export, export_path, overview
+from quietside.jobs.files import Table, admit, check_successful, export, export_path, is_exported, overview
 from quietside.jobs.results import OVERVIEW_FAILURES, OVERVIEW_HOMES
 from quietside.jobs.store import HOURLY_BY_DEFAULT_ROWS, Job, JobRequest, JobStatus, JobStore
-from quietside.support.errors import DamagedError, InputError, QuietsideError
+from quietside.support.errors import DamagedError, InputError
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(422, 503))
 
@@ -178,7 +178,7 @@ def delete_job(job_id: JobId, store: Store) -> JobInfo:
 async def _of_results(request: Request, store: JobStore, job: Job, work: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return await request.app.state.lanes.files.run_apart(request, work, job, *arguments, is_kept=work is export)
-    except (QuietsideError, OSError) as error:
+    except Exception as error:
         if isinstance(error, DamagedError):
             await anyio.to_thread.run_sync(store.reopen, job.id)
         check_successful(await anyio.to_thread.run_sync(store.get, job.id))  # it may have been deleted meanwhile
@@ -188,7 +188,7 @@ async def _of_results(request: Request, store: JobStore, job: Job, work: Callabl
 async def _download(request: Request, store: JobStore, job_id: str, table: Table, suffix: Format) -> Response:
     job = await anyio.to_thread.run_sync(store.get, job_id)
     path = export_path(job, store.folder(job.id), table, suffix)
-    if not path.exists():
+    if not is_exported(path):
         await _of_results(request, store, job, export, path, table)
     headers = {"Cache-Control": "no-store"}
     return FileResponse(path, media_type=_MEDIA_TYPES[suffix], filename=f"{table}.{suffix}", headers=headers)

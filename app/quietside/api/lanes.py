@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import sys
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
@@ -25,6 +27,8 @@ WAITING_HOMES = 256
 WAITING_LISTS = 32
 WAITING_LOGS = 8
 
+_HEAVY_NICENESS = 10
+
 Result = TypeVar("Result")
 
 
@@ -35,7 +39,8 @@ class HungUpError(Exception):
 class Lane:
     """Runs a few pieces of work at a time, lets some more wait, and refuses the rest at once."""
 
-    def __init__(self, running: int, waiting: int) -> None:
+    def __init__(self, running: int, waiting: int, *, gives_way: bool = False) -> None:
+        self._gives_way = gives_way
         self._limiter = anyio.CapacityLimiter(running)
         self._places = running + waiting
 
@@ -48,17 +53,18 @@ class Lane:
         unwanted, scope = threading.Event(), anyio.CancelScope()
 
         async def watch() -> None:
-            while (await request.receive())["type"] != "http.disconnect":
-                pass
-            unwanted.set()
-            scope.cancel()
+            try:
+                while (await request.receive())["type"] != "http.disconnect":
+                    pass
+            finally:  # also when the server stops
+                unwanted.set()
+                scope.cancel()
 
         watcher = asyncio.create_task(watch())
         try:
             with scope:
                 yield unwanted
         finally:
-            unwanted.set()
             watcher.cancel()
             self._places += 1
         if scope.cancelled_caught:
@@ -72,7 +78,8 @@ class Lane:
                 if unwanted.is_set():
                     raise HungUpError
 
-            return await anyio.to_thread.run_sync(work, progress, limiter=self._limiter)
+            job = partial(_behind_others, work) if self._gives_way else work
+            return await anyio.to_thread.run_sync(job, progress, limiter=self._limiter)
 
     async def run_apart(
         self, request: Request, work: Callable[..., Result], *arguments: Any, is_kept: bool = False
@@ -90,6 +97,14 @@ class Lane:
                 raise InputError(
                     "The table could not be handled. It may be damaged, or too large for memory."
                 ) from None
+
+
+def _behind_others(work: Callable[[Progress], Result], progress: Progress) -> Result:
+    """In a thread of its own at a low priority, which its helpers inherit. Only Linux has one for each thread."""
+    if sys.platform != "linux":
+        return work(progress)
+    with ThreadPoolExecutor(1, initializer=os.nice, initargs=(_HEAVY_NICENESS,)) as thread:
+        return thread.submit(work, progress).result()
 
 
 @cache
@@ -128,7 +143,7 @@ class Lanes(NamedTuple):
     def for_workers(cls, workers: int) -> "Lanes":
         return cls(
             single_homes=Lane(workers + 2, WAITING_HOMES),
-            heavy=Lane(2, WAITING_LISTS),
+            heavy=Lane(2, WAITING_LISTS, gives_way=True),
             shapes=Lane(1, WAITING_HOMES),
             network=Lane(4, WAITING_LISTS),
             files=Lane(2, WAITING_LISTS),

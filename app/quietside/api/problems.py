@@ -81,6 +81,10 @@ def handle_errors(app: FastAPI) -> None:
             for field in description["components"]["schemas"][name]["properties"].values():
                 if {"type": "null"} in field.get("anyOf", ()):
                     field["examples"] = [""]
+        for operation in (one for path in description["paths"].values() for one in path.values()):
+            for parameter in operation.get("parameters", ()):  # it prefills only from here
+                if parameter["required"] and "examples" in parameter["schema"]:
+                    parameter["example"] = parameter["schema"]["examples"][0]
         return description
 
     app.openapi = openapi  # type: ignore[method-assign]

@@ -4,8 +4,10 @@ import errno
 import ipaddress
 import logging
 import mimetypes
+import os
 import socket
 import sys
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -131,6 +133,15 @@ def _check_writable(data_dir: Path) -> None:
             ) from error
 
 
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """A thread that waits for a silent host cannot be stopped, so the process ends without it."""
+        await super().shutdown(sockets)
+        last_resort = threading.Timer(_SHUTDOWN_S, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
+
+
 def run_server(settings: Settings) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s")
     _log.setLevel(logging.INFO)
@@ -151,4 +162,4 @@ def run_server(settings: Settings) -> None:
         config = uvicorn.Config(
             app, access_log=False, log_level="warning", ws="none", timeout_graceful_shutdown=_SHUTDOWN_S
         )
-        uvicorn.Server(config).run([listener])
+        _Server(config).run([listener])

@@ -68,7 +68,12 @@ class Estimator:
         """Apply a step to the homes of each cell, on all workers. Yields their rows and what it returns."""
         groups, done = group_by_cell(maps, located, self.engines[options.engine].homes_per_task), 0
         progress("Estimating", done, len(located))
-        with closing(in_parallel(step, groups, min(self.settings.workers, len(located)))) as results:
+
+        def reported(homes: Homes) -> Result:
+            progress("Estimating", done, len(located))  # a caller that has lost interest raises here
+            return step(homes)
+
+        with closing(in_parallel(reported, groups, min(self.settings.workers, len(located)))) as results:
             for homes, result in results:
                 yield homes.rows, result
                 progress("Estimating", done := done + len(homes.rows), len(located))

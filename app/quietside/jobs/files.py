@@ -1,5 +1,6 @@
 """The slow work on a job's files. The server runs it in another process, so that point queries stay quick."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -79,3 +80,15 @@ def export(job: Job, path: Path, table: Table) -> None:
         batch.write_hours(path)
     else:
         batch.write(path)
+    _size_note(path).write_text(str(path.stat().st_size))
+
+
+def is_exported(path: Path) -> bool:
+    """And not cut off since."""
+    with suppress(FileNotFoundError):
+        return _size_note(path).read_text() == str(path.stat().st_size)
+    return False
+
+
+def _size_note(path: Path) -> Path:
+    return path.with_name(f"{path.name}.size")

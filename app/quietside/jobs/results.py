@@ -5,10 +5,11 @@ older rows leave it empty.
 """
 
 import json
+import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class ResultStore:
     """A row is either there, whole, or not at all. Rows are only added to a file that this release began."""
 
     def __init__(self, path: Path, options: Options) -> None:
-        self._connect = partial(transaction, path, "Results")
+        self._path = path
         self._facades = len(options.facades)
         self._keep_hours = options.keep_hours
         with self._connect() as database:
@@ -69,8 +70,6 @@ class ResultStore:
                 database.executescript(_SCHEMA)
             elif found > FORMAT_VERSION:
                 raise OutputError(f"These results have format {found}, which needs a newer release of Quietside.")
-            if path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
-                raise DamagedError("Results in the data directory are cut off.")
             stored = None if found == 1 else database.execute("SELECT names FROM columns").fetchone()[0]
         columns = json.loads(stored) if stored else _COLUMNS_OF_FORMAT_1
         self._places = {name: [_COLUMNS[name].index(one) for one in names] for name, names in columns.items()}
@@ -79,6 +78,15 @@ class ResultStore:
         if found == 1:  # one margin served for both ends
             arrays["margin_db"] = arrays["margin_db"][..., :1]
         self._record = np.dtype([(name, one.dtype.newbyteorder("<"), one.shape[1:]) for name, one in arrays.items()])
+
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        """SQLite notices missing pages, but would fill up one that is cut off with zeros."""
+        with transaction(self._path, "Results") as database:
+            database.execute("SELECT count(*) FROM sqlite_master").fetchall()  # rolls back what a kill left
+            if self._path.stat().st_size % database.execute("PRAGMA page_size").fetchone()[0]:
+                raise DamagedError("Results in the data directory are cut off.")
+            yield database
 
     def _stored_part(self, name: str) -> Any:
         return np.s_[:, :, self._places[name]] if name in self._places else np.s_[:]

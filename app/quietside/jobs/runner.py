@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
@@ -15,7 +14,7 @@ from quietside.jobs.worker import TRY_LATER
 from quietside.support.errors import QuietsideError, log_failure
 from quietside.support.settings import Settings
 
-MOST_CRASHES = 4
+MOST_CRASHES = 6
 """Of a job's process, with no row finished between them."""
 
 _POLL_S = 0.25
@@ -38,7 +37,7 @@ class Runner:
         self._store = store
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="jobs", daemon=True)
-        self._crashes: Counter[tuple[str, int]] = Counter()
+        self._crashes: Counter[str] = Counter()
         self._swept_s = -_SWEEP_S
         self.trouble = ""
         """Why no job can run at present."""
@@ -54,11 +53,14 @@ class Runner:
     def _serve(self) -> None:
         while not self._stopping.wait(_POLL_S):
             try:
-                with suppress(Timeout), FileLock(self._store.directory / "runner.lock", timeout=0):
+                with FileLock(self._store.directory / "runner.lock", timeout=0):
                     self._sweep_now_and_then()
-                    job, self.trouble = self._store.next_unfinished(), ""
-                    if job:
+                    if job := self._store.next_unfinished():
                         self._run(job)
+                    else:
+                        self.trouble = ""
+            except Timeout:
+                self.trouble = ""
             except Exception as error:
                 if not isinstance(error, QuietsideError | OSError):
                     log_failure(error)
@@ -73,6 +75,7 @@ class Runner:
 
     def _run(self, job: Job) -> None:
         command = [sys.executable, "-P", "-m", "quietside.jobs.worker"]
+        done = job.done
         with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
             try:
                 assert worker.stdin
@@ -80,8 +83,11 @@ class Runner:
                 worker.stdin.flush()
                 while worker.poll() is None and not self._stopping.wait(_POLL_S):
                     self._sweep_now_and_then()
-                    if self._store.get(job.id).status == "dismissed":
+                    if (now := self._store.get(job.id)).status == "dismissed":
                         break
+                    if now.done > done:
+                        self.trouble, self._crashes[job.id] = "", 0
+                    done = now.done
             finally:
                 worker.kill()
         self._store.sweep()
@@ -90,8 +96,8 @@ class Runner:
             self.trouble = "A job waits for space in the data directory, or for its cluster."
             self._stopping.wait(_RETRY_S)
         elif job.is_unfinished and not self._stopping.is_set():
-            self._crashes[job.id, job.done] += 1
-            if self._crashes[job.id, job.done] >= MOST_CRASHES:
+            self._crashes[job.id] += 1
+            if self._crashes[job.id] >= MOST_CRASHES:
                 self._store.fail(
                     job.id, f"Its process died {MOST_CRASHES} times. It may need more memory; if not, the log says why."
                 )

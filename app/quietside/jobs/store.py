@@ -25,6 +25,8 @@ HOURLY_BY_DEFAULT_ROWS = 100_000
 
 FORMAT_VERSION = 1
 MAX_UNFINISHED = 100
+RECOMPUTED = "recomputed"
+"""A file in the folder of a job whose first results were damaged."""
 
 JobStatus = Literal["accepted", "running", "successful", "failed", "dismissed"]
 
@@ -174,7 +176,10 @@ class JobStore:
         self._update(job_id, "status = 'failed', message = ?, finished = ?", message, time.time())
 
     def reopen(self, job_id: str) -> None:
-        """Have a successful job computed again."""
+        """Have a successful job computed again. Its exports go, as the maps or the model may have changed since."""
+        (self.folder(job_id) / RECOMPUTED).touch()
+        for exported in self.folder(job_id).glob("export-*"):
+            exported.unlink(missing_ok=True)
         with self._connect() as database:
             changes = "status = 'accepted', message = 'Its results were damaged, and are computed again', done = 0"
             sql = f"UPDATE jobs SET {changes}, finished = NULL, outcome = NULL WHERE id = ? AND status = 'successful'"
@@ -200,6 +205,8 @@ class JobStore:
                 shutil.rmtree(folder, ignore_errors=True)
             elif folder.name in known:
                 remove_abandoned_scratch(folder)
+            elif (folder / "results.sqlite").exists() and folder.stat().st_mtime > self._expiry():
+                continue  # a job's, whose row is lost: a backup of the database may bring it back
             elif is_abandoned(folder) and not any(self._select("id = ?", folder.name)):
                 shutil.rmtree(folder, ignore_errors=True)
         remove_abandoned_scratch(self.directory.parent)

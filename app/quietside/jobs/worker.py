@@ -14,7 +14,7 @@ from filelock import FileLock
 from quietside.jobs.batch import Batch
 from quietside.jobs.files import settings_for
 from quietside.jobs.results import FinishedBatch
-from quietside.jobs.store import JobStore
+from quietside.jobs.store import RECOMPUTED, JobStore
 from quietside.support.errors import ClusterError, OutputError, QuietsideError, log_failure
 from quietside.support.settings import Settings
 from quietside.tables import find_receivers
@@ -23,6 +23,7 @@ from quietside.tables.notes import notes_on_homes
 TRY_LATER = 75
 """The exit status when the disk is full or the cluster is away: the job is not at fault."""
 
+_RUN_AGAIN = "The first results were damaged. These were computed again, with the maps and the model named here."
 _DISK_FULL = "The data directory is full. Free some space."
 
 
@@ -39,7 +40,8 @@ def _run(settings: Settings, store: JobStore, job_id: str) -> None:
     frame, options = job.request.table(folder), job.request.options(job.request.overrides(folder))
     batch = Batch(folder, options)
     receivers = find_receivers(frame, job.request.crs)
-    about = batch.run(settings_for(settings, job.request), receivers, progress, notes_on_homes(frame))
+    notes = notes_on_homes(frame) + [_RUN_AGAIN] * (folder / RECOMPUTED).exists()
+    about = batch.run(settings_for(settings, job.request), receivers, progress, notes)
     store.succeed(job_id, {"metadata": about, "summary": FinishedBatch(frame, batch.results, options, about).tally()})
     batch.drop_work()
 
@@ -55,7 +57,7 @@ def main() -> int:
     settings = Settings.model_validate_json(sys.stdin.buffer.readline())
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     if hasattr(os, "nice"):
-        os.nice(10)
+        os.nice(15)
     store = None
     try:
         store = JobStore(settings.data_dir, settings.job_days)

@@ -40,8 +40,10 @@ from quietside.osm.layers import (
 from quietside.osm.tags import KEYS, is_water
 from quietside.osm.xml_marks import read_xml_marks
 from quietside.support.arrays import Floats, Ints
+from quietside.support.errors import ExtractError
 
 _LOCATIONS_IN_MEMORY_BYTES = 200_000_000
+_READ_WHOLE_BYTES = 1_000_000_000
 _IS_WINDOWS = os.name == "nt"
 _SELECTING_KEYS = (
     *("building", "highway", "barrier", "wall", "railway", "aeroway"),
@@ -85,6 +87,8 @@ class Reader:
         self._scratch_dir, self._files = scratch_dir, ExitStack()
         self._source: Any = str(path)
         if _IS_WINDOWS and not self._source.isascii():  # there libosmium takes a path in the system's code page
+            if path.stat().st_size > _READ_WHOLE_BYTES:
+                raise ExtractError(f"On Windows, a file as large as {path.name} needs a path without accents. Move it.")
             form = re.sub(r"^.*?((osm|xml|opl|pbf)(\.gz|\.bz2)?)$", r"\1", path.name.lower())
             self._source = osmium.io.FileBuffer(path.read_bytes(), form)
         self._index = osmium.index.create_map(self._node_index(path))

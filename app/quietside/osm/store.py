@@ -7,7 +7,7 @@ area. Its pages lie in the same file, which is only read once it is written, so 
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,8 @@ from rtree import index
 
 from quietside.osm.grid import Box
 from quietside.osm.layers import Feature, Layer
-from quietside.support.files import open_database
+from quietside.support.errors import DamagedError
+from quietside.support.files import is_whole_database, open_database
 
 FORMAT_VERSION = 3
 
@@ -99,10 +100,21 @@ def write_store(path: Path, features: Iterable[Feature]) -> None:
         database.commit()
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """SQLite reads zeros where a page is cut off, and the R-tree swallows errors, so the file is checked afterwards."""
+    try:
+        with closing(open_database(path)) as database:
+            yield database
+    finally:
+        if not is_whole_database(path):
+            raise DamagedError("A cached map is damaged or gone. It is built again, so try once more.")
+
+
 def read_box(path: Path, layer: Layer, box: Box) -> list[StoredFeature]:
     """The features of a layer in the areas that touch a box, in the file's order. Longitudes may pass ±180°."""
     west, south, east, north = box
-    with closing(open_database(path)) as database:
+    with _reading(path) as database:
         if not database.execute("SELECT 1 FROM pages WHERE layer = ?", (layer.name,)).fetchone():
             return []
         with closing(index.Index(_Pages(database, layer.name))) as tree:
@@ -114,16 +126,16 @@ def read_box(path: Path, layer: Layer, box: Box) -> list[StoredFeature]:
 
 
 def read_layer(path: Path, layer: Layer) -> Iterator[StoredFeature]:
-    with closing(open_database(path)) as database:
+    with _reading(path) as database:
         yield from database.execute(_FEATURES, (layer.name,))
 
 
 def area_boxes(path: Path, layer: Layer) -> list[Box]:
-    with closing(open_database(path)) as database:
+    with _reading(path) as database:
         return [row[1:] for row in database.execute(_AREAS, (layer.name,))]
 
 
 def known_ids(path: Path, layer: Layer, osm_ids: Iterable[str]) -> set[str]:
-    with closing(open_database(path)) as database:
+    with _reading(path) as database:
         sql = f"{_FEATURES} AND osm_id IN (SELECT value FROM json_each(?))"
         return {row[0] for row in database.execute(sql, (layer.name, json.dumps(list(osm_ids))))}

@@ -41,7 +41,7 @@ def is_abandoned(folder: Path) -> bool:
 
 
 def remove_abandoned_scratch(parent: Path) -> None:
-    for folder in filter(is_abandoned, list(parent.glob(f"{_SCRATCH}*"))):
+    for folder in filter(is_abandoned, list(parent.glob(_SCRATCH + "[0-9a-f]" * 12))):
         shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -92,7 +92,9 @@ def transaction(path: Path, what: str) -> Iterator[sqlite3.Connection]:
     except sqlite3.DatabaseError as error:
         if type(error) is not sqlite3.DatabaseError:  # a fault of the statement
             raise
-        raise DamagedError(f"{what} in the data directory are damaged: {error}.") from error
+        raise DamagedError(
+            f"{what} in the data directory are damaged: {error}. Restore {path.name} from a backup."
+        ) from error
 
 
 def database_uri(path: PurePath) -> str:

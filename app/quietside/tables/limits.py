@@ -30,7 +30,7 @@ def check_size(size: int, what: str = "The file") -> None:
 
 def check_unpacked(size: int, packed: Path) -> None:
     """`size` is that of its contents, with every repeated value written out."""
-    check_size(size, "Unpacked, the file")
+    check_size(size, "Unzipped or unpacked, the file")
     if size > ALWAYS_UNPACKED_BYTES + MAX_PACKING * packed.stat().st_size:
         raise LimitError(
             f"Unpacked, the file is over {MAX_PACKING} times as large. Remove the columns that only repeat."

@@ -47,9 +47,7 @@ def notes_on_columns(headers: Iterable[object]) -> list[str]:
         if not (parts["number"] or parts["line"]):
             among += [name for name in names if name not in among and _A_NUMBER.search(phrases[name])]
         if among := [name for name in among if not phrases[name].startswith("receiver ")]:
-            notes.append(
-                f"Not read as a part of the address: {quoted(among)}. Its parts are house_number, suffix, town and so on."
-            )
+            notes.append(f"Not read as a part of the address: {quoted(among)}. If it is one, name it suffix or such.")
     return notes
 
 

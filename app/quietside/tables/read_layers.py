@@ -45,17 +45,20 @@ def read_parquet(path: Path) -> pd.DataFrame:
 
 
 def _check_decoded(path: Path, metadata: pq.FileMetaData) -> None:
-    """A value in a dictionary is stored once, and takes memory in every row that has it."""
+    """A repeated value is stored once, and takes memory in every row that has it."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
-    size = sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks)
+    widths = {column.path: max(8, column.length) for column in map(metadata.schema.column, range(metadata.num_columns))}
+    size = sum(max(one.total_uncompressed_size, widths[one.path_in_schema] * one.num_values) for one in chunks)
     limits.check_unpacked(size, path)
-    texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page]
-    names = sorted({chunk.path_in_schema for chunk in texts})
-    with pq.ParquetFile(path, read_dictionary=names) as file:
-        for batches in (file.iter_batches(columns=[name]) for name in names):
-            for batch in batches:
-                limits.check_unpacked(size := size + sum(map(_repeated_bytes, batch.columns)), path)
+    texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
+    by_prefix = {chunk.path_in_schema for chunk in texts if "DELTA_BYTE_ARRAY" in chunk.encodings}
+    by_dictionary = {chunk.path_in_schema for chunk in texts if chunk.has_dictionary_page} - by_prefix
+    with pq.ParquetFile(path, read_dictionary=sorted(by_dictionary)) as file:
+        for name in by_dictionary | by_prefix:
+            for batch in file.iter_batches(1024 if name in by_prefix else 65_536, columns=[name]):
+                size += batch.nbytes if name in by_prefix else sum(map(_repeated_bytes, batch.columns))
+                limits.check_unpacked(size, path)
 
 
 def _repeated_bytes(cells: pa.Array) -> int:

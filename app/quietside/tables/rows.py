@@ -76,7 +76,8 @@ def split_lines(
     lines = iter(lines)
     top = list(islice(lines, SAMPLE_ROWS))
     # Commas and spaces also stand inside addresses, so the choice is among the delimiters that give a known header.
-    limits.check_shape(0, max((len(row) for one in _DELIMITERS for row in _sample(top[:1], one)), default=0))
+    # Under a wrong delimiter a row may seem wider than it is, so this only refuses what is far past the limit.
+    limits.check_shape(0, max((len(row) for one in _DELIMITERS for row in _sample(top[:1], one)), default=0) // 10)
     known = [one for one in _DELIMITERS if any(is_header(row[: limits.MAX_COLUMNS]) for row in _sample(top, one))]
     known = known or [" "] * any(
         map(is_header, _sample([line for line in top if not set(line) & set(_DELIMITERS)], " "))

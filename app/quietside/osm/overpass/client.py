@@ -12,7 +12,7 @@ import httpx
 
 from quietside.osm.overpass.fair_use import FairUse
 from quietside.osm.overpass.tiles import SERVER_SECONDS
-from quietside.support.errors import DownloadError
+from quietside.support.errors import DownloadError, LimitError
 from quietside.support.http import DeadlineError, deadline, describe_failure, web_client
 
 ATTEMPTS = 3
@@ -39,16 +39,16 @@ class OverpassClient:
         self.fair_use = fair_use
 
     def ask(self, query: str, still_wanted: Callable[[], None]) -> Reply:
-        """`still_wanted` is called now and then, and may raise."""
+        """`still_wanted` is called during a rest, and may raise. An answer is always read, as it counts anyway."""
         for attempt in range(1, ATTEMPTS + 1):
             body, rest_s = bytearray(), 0.0
             try:
                 self.fair_use.begin(still_wanted)
-            except DownloadError as error:
-                cause = str(error)
+            except (DownloadError, LimitError) as error:
+                cause = str(error).removesuffix(".")
                 break
             try:
-                return self._once(query, body, still_wanted)
+                return self._once(query, body)
             except (httpx.HTTPError, DownloadError) as error:
                 cause = describe_failure(error) if isinstance(error, httpx.HTTPError) else str(error)
                 status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else 0
@@ -59,7 +59,7 @@ class OverpassClient:
                 self.fair_use.end(len(body), rest_s)
         raise DownloadError(f"The map could not be downloaded from {httpx.URL(self._url).host}: {cause}.")
 
-    def _once(self, query: str, body: bytearray, still_wanted: Callable[[], None]) -> Reply:
+    def _once(self, query: str, body: bytearray) -> Reply:
         with (
             web_client(SERVER_SECONDS + _QUEUE_S) as web,
             deadline(web, DEADLINE_S),
@@ -67,7 +67,6 @@ class OverpassClient:
         ):
             for chunk in reply.raise_for_status().iter_bytes():
                 body += chunk
-                still_wanted()
                 if len(body) > _MOST_BYTES:
                     raise DownloadError("its answer is too large")
         try:

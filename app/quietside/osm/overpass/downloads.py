@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from cachetools import TTLCache, cached
 from filelock import FileLock, Timeout
 
 from quietside.osm.extract import Extract, import_map, is_whole
@@ -151,7 +150,7 @@ class Downloads:
             raise OutputError(f"A download needs {_ROOM_BYTES / 1e6:.0f} MB in the data directory. Free some space.")
         try:
             assert self._client
-            reply = self._client.ask(tile.query, cached(TTLCache(1, _REPORT_EVERY_S))(report))
+            reply = self._client.ask(tile.query, report)
         except DownloadError as error:
             with atomic_write(self._failures) as draft:
                 draft.write_text("\n".join([*failures, str(error)][-FAILURES_BEFORE_REST:]), encoding="utf-8")

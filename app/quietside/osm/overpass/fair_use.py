@@ -10,6 +10,8 @@ from quietside.support.files import atomic_write
 
 BYTES_PER_DAY = 1_000_000_000
 """The public servers' guideline: dev.overpass-api.de/overpass-doc/en/preface/commons.html."""
+USUAL_PER_DAY = 200
+"""Of requests. Whoever allows more has a server of their own, and the bytes grow in proportion."""
 LONGEST_WAIT_S = 120.0
 
 _DAY_S = 86_400
@@ -51,8 +53,9 @@ class FairUse:
                 f"Homes outside the loaded maps need {wanted:,} downloads, and fair use of the map server leaves"
                 f" {left:,} of {self._per_day:,} a day. {_REMEDY}"
             )
-        if wanted and sum(size for _, size, _ in recent) >= BYTES_PER_DAY:
-            raise LimitError(f"Today's downloads have reached fair use, {BYTES_PER_DAY / 1e9:g} GB. {_REMEDY}")
+        most_bytes = BYTES_PER_DAY * max(1, self._per_day / USUAL_PER_DAY)
+        if wanted and sum(size for _, size, _ in recent) >= most_bytes:
+            raise LimitError(f"Today's downloads have reached fair use, {most_bytes / 1e9:g} GB. {_REMEDY}")
 
     def begin(self, still_wanted: Callable[[], None]) -> None:
         """Sit out any rest, and count a request."""
