@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections import Counter
 
 from filelock import FileLock, Timeout
 
@@ -14,8 +13,8 @@ from quietside.jobs.worker import TRY_LATER
 from quietside.support.errors import QuietsideError, log_failure
 from quietside.support.settings import Settings
 
-MOST_CRASHES = 6
-"""Of a job's process, with no row finished between them."""
+MOST_CRASHES, PATIENCE_S = 4, 120.0
+"""A job fails when its process has died that often, over that long, with no row finished."""
 
 _POLL_S = 0.25
 _RETRY_S = 5.0
@@ -37,7 +36,8 @@ class Runner:
         self._store = store
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="jobs", daemon=True)
-        self._crashes: Counter[str] = Counter()
+        self._crashes: list[float] = []
+        """When the running job's process died."""
         self._swept_s = -_SWEEP_S
         self.trouble = ""
         """Why no job can run at present."""
@@ -86,7 +86,7 @@ class Runner:
                     if (now := self._store.get(job.id)).status == "dismissed":
                         break
                     if now.done > done:
-                        self.trouble, self._crashes[job.id] = "", 0
+                        self.trouble, self._crashes = "", []
                     done = now.done
             finally:
                 worker.kill()
@@ -96,8 +96,11 @@ class Runner:
             self.trouble = "A job waits for space in the data directory, or for its cluster."
             self._stopping.wait(_RETRY_S)
         elif job.is_unfinished and not self._stopping.is_set():
-            self._crashes[job.id] += 1
-            if self._crashes[job.id] >= MOST_CRASHES:
-                self._store.fail(
-                    job.id, f"Its process died {MOST_CRASHES} times. It may need more memory; if not, the log says why."
-                )
+            self._crashes.append(time.monotonic())
+            if len(self._crashes) >= MOST_CRASHES and self._crashes[-1] - self._crashes[0] >= PATIENCE_S:
+                self._store.fail(job.id, "Its process keeps dying. It may need more memory; if not, the log says why.")
+                self._crashes = []
+            elif len(self._crashes) >= MOST_CRASHES:
+                self._stopping.wait(_RETRY_S)
+        elif not job.is_unfinished:
+            self._crashes = []

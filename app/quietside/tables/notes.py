@@ -54,5 +54,5 @@ def notes_on_columns(headers: Iterable[object]) -> list[str]:
 def notes_on_homes(frame: pd.DataFrame) -> list[str]:
     notes = notes_on_columns(frame.columns)
     if skipped := frame.attrs.get(_SKIPPED):
-        notes.append(f"Blank lines were skipped: {skipped}. Join the results by id, and do not paste them beside it.")
+        notes.append(f"The blank lines with these numbers were skipped: {skipped}. Join results by id; do not paste.")
     return notes
