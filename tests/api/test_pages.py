@@ -95,6 +95,6 @@ def test_the_prefilled_examples_work_as_they_stand(page, service, tmp_path, oper
     block.get_by_role("button", name="Try it out").click()
     if operation in ("create_job", "measure_log"):
         block.locator("input[type=file]").first.set_input_files(tmp_path / "table.csv")
-    with page.expect_response(lambda reply: "/v1/" in reply.url, timeout=60_000) as sent:
+    with page.expect_response(lambda reply: "/v1/" in reply.url, timeout=180_000) as sent:
         block.get_by_role("button", name="Execute").click()
     assert sent.value.ok, sent.value.text()

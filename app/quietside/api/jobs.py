@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from quietside.api.features import MEDIA_TYPE, Metadata
 from quietside.api.problems import documented, in_fields
-from quietside.api.requests import Choices, save_upload
+from quietside.api.requests import Choices, FormFields, save_upload
 from quietside.exposure.estimates import Status
 from quietside.jobs.files import Table, admit, check_successful, export, export_path, is_exported, overview
 from quietside.jobs.results import OVERVIEW_FAILURES, OVERVIEW_HOMES
@@ -42,7 +42,7 @@ _DOWNLOAD: dict[int | str, dict[str, Any]] = {
 }
 
 
-class Upload(Choices):
+class Upload(Choices, FormFields):
     """A table of homes, and how to answer."""
 
     file: UploadFile = Field(

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from quietside.api.lanes import with_located
 from quietside.api.problems import documented, in_fields
-from quietside.api.requests import save_upload
+from quietside.api.requests import FormFields, save_upload
 from quietside.exposure.options import Conditions, parse_conditions
 from quietside.support.errors import InputError
 from quietside.support.files import scratch_folder
@@ -28,7 +28,7 @@ MAX_EPOCHS = 5000
 Row = dict[str, str | float | None]
 
 
-class MeterLog(BaseModel):
+class MeterLog(FormFields):
     """A log, what it does not say about itself, and where it was measured."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)

@@ -182,6 +182,15 @@ def to_receivers(homes: list[Home]) -> Receivers:
     return receivers_at(column("lon").values, column("lat").values, addresses, *heights)
 
 
+class FormFields(BaseModel):
+    """A browser sends a field that was left blank as empty text."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, fields: Any) -> Any:
+        return {name: value for name, value in fields.items() if value != ""} if isinstance(fields, dict) else fields
+
+
 def save_upload(file: UploadFile, role: str, folder: Path) -> Path:
     """Only the suffix of the file's name is kept, with the one before it if that is .gz."""
     name = PurePosixPath((file.filename or "").lower())
