@@ -152,3 +152,8 @@ def test_a_broken_off_answer_that_was_added_earlier_opens_and_answers_nothing(tm
     shutil.copy(FAULTS / "overpass-remark-in-file/map.osm", tmp_path / "extracts")
     assert estimate("overpass-remark-in-file", osm=None, data_dir=tmp_path).status[0] == "no_data"
     ExtractStore(tmp_path).remove("map")
+
+
+def test_a_stray_nul_costs_no_row(tmp_path):
+    (path := tmp_path / "homes.csv").write_text("lat,lon,note\n" + "60.1,24.9,a quiet house\n" * 100 + "60,25,a\0b\n")
+    assert len(read_table(path)) == 101
