@@ -157,16 +157,16 @@ async def with_located(
     """Run work on receivers whose addresses are found and whose maps are at hand. No wait for those blocks its lane."""
     estimator: Estimator = request.app.state.estimator
 
-    def if_at_hand(progress: Progress) -> list[Result]:
+    def if_at_hand(progress: Progress) -> Result | None:
         maps = estimator.catalogue.current()
         located = locate_offline(receivers, maps, estimator.settings, progress)
-        return [] if located is None else [work(maps, located, progress)]
+        return None if located is None else work(maps, located, progress)
 
     def fetch(progress: Progress) -> tuple[Maps, Receivers]:
         maps = estimator.catalogue.current()
         return maps, locate(receivers, maps, estimator.settings, progress)
 
-    for result in await lane.run(request, if_at_hand):
+    if (result := await lane.run(request, if_at_hand)) is not None:
         return result
     maps, located = await request.app.state.lanes.network.run(request, fetch)
     return await lane.run(request, partial(work, maps, located))

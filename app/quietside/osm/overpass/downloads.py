@@ -77,16 +77,14 @@ class Downloads:
         Online, one from before the last refresh does not count. Nor does an empty one for long: a server that is
         loading its data gives those too.
         """
-        names, found = {tile.name for tile in tiles}, {}
+        if not (names := {tile.name for tile in tiles}):
+            return {}
         since_ns = int(self._read(self._refreshed) or 0) if self._client else 0
         empty_since_ns = max(since_ns, time.time_ns() - int(EMPTY_KEPT_S * 1e9)) if self._client else 0
-        for folder in sorted(
-            self._directory.glob(f"*.v{FORMAT_VERSION}.*") if names else (), key=lambda one: one.suffix
-        ):
-            name, is_new = folder.name.partition(".")[0], int(folder.suffix[1:]) > since_ns
-            if _EMPTY in folder.name:
-                is_new = int(folder.suffix[1:]) > empty_since_ns
-            if name in names and is_new and is_whole(folder):
+        found = {}
+        for folder in sorted(self._directory.glob(f"*.v{FORMAT_VERSION}.*"), key=lambda one: one.suffix):
+            name, oldest_ns = folder.name.partition(".")[0], empty_since_ns if _EMPTY in folder.name else since_ns
+            if name in names and int(folder.suffix[1:]) > oldest_ns and is_whole(folder):
                 found[name] = folder
         return found
 
@@ -112,8 +110,10 @@ class Downloads:
         tiles = Downloads(freeze_in).missing(tiles) if freeze_in else list(tiles)
         if not tiles:
             return
-        self.check_fair_use(tiles)
-        current, missing, failure = self.current(tiles), self.missing(tiles), None
+        current, failure = self.current(tiles), None
+        missing = [tile for tile in dict.fromkeys(tiles) if tile.name not in current]
+        if self._client:
+            self._client.fair_use.check(len(missing))
         for tile in tiles:
             if freeze_in and tile.name in current:
                 link_folder(current[tile.name], freeze_in)
