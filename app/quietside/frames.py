@@ -19,6 +19,7 @@ from quietside.exposure.provenance import provenance
 from quietside.osm.maps import MapCatalogue
 from quietside.planning.road_table import road_graph
 from quietside.support.errors import InputError
+from quietside.support.installation import tuned_process
 from quietside.support.progress import terminal_progress
 from quietside.support.settings import load_settings
 from quietside.tables import find_receivers, read_table
@@ -97,7 +98,7 @@ def estimate(
     conditions = parse_conditions(window, periods, traffic_scale, reflections, wall_loss, day, year)
     overrides = read_overrides(traffic, buildings, crs, calibration, rail_traffic, gtfs)
     options = Options(engine, at_point, conditions, overrides, explain, hourly, names_sides(table.columns))
-    with terminal_progress(enabled=progress, quiet_s=3.0) as report:
+    with tuned_process(), terminal_progress(enabled=progress, quiet_s=3.0) as report:
         estimator = Estimator(settings, report)
         maps = estimator.catalogue.current()
         estimates = estimator.estimate(receivers, options, report, maps)
@@ -160,7 +161,7 @@ def history(
     conditions = parse_conditions(window, periods, traffic_scale, day=day, year=year)
     overrides = read_overrides(traffic, buildings, crs, calibration, rail_traffic, gtfs)
     options = Options(engine, at_point, conditions, overrides, bedroom=names_sides(table.columns))
-    with terminal_progress(enabled=progress, quiet_s=3.0) as report:
+    with tuned_process(), terminal_progress(enabled=progress, quiet_s=3.0) as report:
         estimator = Estimator(settings, report)
         maps = estimator.catalogue.current()
         located = locate(lives.homes, maps, settings, report)
@@ -194,5 +195,5 @@ def street_graph(
     settings = load_settings(osm=_files(osm), sample=sample, workers=workers, data_dir=data_dir)
     conditions = Conditions(traffic_scale=traffic_scale, year=year)
     options = Options(conditions=conditions, overrides=read_overrides(traffic, buildings, crs, calibration))
-    with terminal_progress(enabled=progress, quiet_s=3.0) as report:
+    with tuned_process(), terminal_progress(enabled=progress, quiet_s=3.0) as report:
         return road_graph(MapCatalogue(settings, report).current().extracts(), options, settings.workers, report)

@@ -22,7 +22,7 @@ from quietside.acoustics.profile import (
     mean_plane,
 )
 from quietside.support.arrays import Floats, Ints
-from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.compiled import compiled_inner, compiled_part
 
 HOMOGENEOUS, FAVOURABLE = 0, 1
 PROFILE_POINTS = 8192
@@ -45,16 +45,16 @@ class Scratch(NamedTuple):
     hit_id: Ints
 
 
-@compiled
+@compiled_part
 def new_scratch() -> Scratch:
     return Scratch(
         np.empty((PROFILE_POINTS, COLUMNS)),
-        np.empty(PROFILE_POINTS, np.int32),
+        np.empty(PROFILE_POINTS, np.int64),
         np.empty(BANDS),
         np.empty(BANDS),
         np.empty(BANDS),
         np.empty(1024),
-        np.empty(1024, np.int32),
+        np.empty(1024, np.int64),
     )
 
 

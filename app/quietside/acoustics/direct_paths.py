@@ -18,7 +18,7 @@ from quietside.acoustics.geometry import (
 from quietside.acoustics.paths import Paths, Receiver, Sampling, record, squared_distance_m2, to_source, to_wall
 from quietside.acoustics.profile import NONE, RECEIVER, TOP, hull_before, set_point
 from quietside.support.arrays import Bools, Floats, Ints
-from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.compiled import compiled_inner, compiled_part
 
 # A few rays miss most of a road that they see end-on, and may miss the only road of a hamlet. Where such a road adds
 # little energy, its vehicles still set the level between pass-bys, and so LA50 and LA90. So the dominant roads get
@@ -49,14 +49,14 @@ def direct_profile(
         wall, at_m = scratch.hit_id[hit], min(scratch.hit_m[hit], distance_m)
         if wall < 0:
             continue
-        met = (int(wall), at_m, receiver.x_m + ux * at_m, receiver.y_m + uy * at_m)
+        met = (wall, at_m, receiver.x_m + ux * at_m, receiver.y_m + uy * at_m)
         (integrals, last_top, free), top_m, _, _ = to_wall(geometry, sampling, profile, reached, met, ux, uy)
         set_point(profile, free, integrals, top_m, hull_before(profile, last_top, at_m, top_m), last_top)
         reached = integrals, free, min(free + 1, len(profile) - 1)
     return to_source(geometry, sampling, profile, reached, (segment, distance_m, x, y), ux, uy)[2]
 
 
-@compiled
+@compiled_part
 def trace_point_sources(
     geometry: Geometry, scratch: Scratch, sampling: Sampling, receiver: Receiver, taken: Bools, found: Paths
 ) -> int:
@@ -71,13 +71,13 @@ def trace_point_sources(
         parts = math.ceil(length_m / max(1.0, math.sqrt(distance_m2) / sampling.sources_per_distance))
         for part in range(parts):
             x, y = segments[segment, X0] + dx * (part + 0.5) / parts, segments[segment, Y0] + dy * (part + 0.5) / parts
-            source = direct_profile(geometry, scratch, sampling, receiver, int(segment), x, y)
+            source = direct_profile(geometry, scratch, sampling, receiver, segment, x, y)
             path, heading = (source, NONE, 0), (x - receiver.x_m, y - receiver.y_m)
             count = record(geometry, scratch, sampling, found, count, path, segment, length_m / parts, heading)
     return count
 
 
-@compiled
+@compiled_part
 def _dominant_strokes(geometry: Geometry, stroke: Ints, receiver: Receiver, range_m: float) -> Ints:
     """The nearest segment of each stroke that matters in a free field, the loudest first."""
     strokes = stroke[-1] + 1
@@ -113,7 +113,7 @@ def _take_segments(
     return segment, length_m
 
 
-@compiled
+@compiled_part
 def trace_dominant_roads(
     geometry: Geometry,
     scratch: Scratch,

@@ -10,7 +10,7 @@ from quietside.acoustics.air import absorption_db_per_km
 from quietside.acoustics.ground import PIXEL_M, GroundMap, elevation_m, elevations_m, paint
 from quietside.indicators.decibels import to_energy
 from quietside.support.arrays import Floats, Ints, Objects
-from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.compiled import Index, compiled, compiled_inner, compiled_part
 
 WALL_LOSS = 0.25
 """Share of the energy that a real façade takes from a reflection: absorbed, or scattered up and out of the street.
@@ -68,18 +68,24 @@ class Geometry(NamedTuple):
 
 @compiled
 def _index(lines: Floats, west_m: float, south_m: float, columns: int, rows: int) -> tuple[Ints, Ints]:
-    """Pair each line with the grid squares that it touches."""
-    squares, members = [], []
-    for line in range(len(lines)):
-        x0, x1 = (lines[line, X0] - west_m) / _GRID_M, (lines[line, X1] - west_m) / _GRID_M
-        y0, y1 = (lines[line, Y0] - south_m) / _GRID_M, (lines[line, Y1] - south_m) / _GRID_M
-        reach = 0.501 * (abs(x1 - x0) + abs(y1 - y0))
-        for column in range(max(0, int(min(x0, x1) - 0.001)), min(columns, math.floor(max(x0, x1) + 0.001) + 1)):
-            for row in range(max(0, int(min(y0, y1) - 0.001)), min(rows, math.floor(max(y0, y1) + 0.001) + 1)):
-                if abs((column + 0.5 - x0) * (y1 - y0) - (row + 0.5 - y0) * (x1 - x0)) <= reach:
-                    squares.append(column * rows + row)
-                    members.append(line)
-    return np.array(squares), np.array(members)
+    """Where each grid square's entries start, and the line of each entry. One pass counts, and the next fills in."""
+    first_entry, members = np.zeros(columns * rows + 2, np.int32), np.zeros(0, np.int32)
+    for fills in range(2):
+        for line in range(len(lines)):
+            x0, x1 = (lines[line, X0] - west_m) / _GRID_M, (lines[line, X1] - west_m) / _GRID_M
+            y0, y1 = (lines[line, Y0] - south_m) / _GRID_M, (lines[line, Y1] - south_m) / _GRID_M
+            reach = 0.501 * (abs(x1 - x0) + abs(y1 - y0))
+            for column in range(max(0, int(min(x0, x1) - 0.001)), min(columns, math.floor(max(x0, x1) + 0.001) + 1)):
+                for row in range(max(0, int(min(y0, y1) - 0.001)), min(rows, math.floor(max(y0, y1) + 0.001) + 1)):
+                    if abs((column + 0.5 - x0) * (y1 - y0) - (row + 0.5 - y0) * (x1 - x0)) <= reach:
+                        if fills:
+                            members[first_entry[column * rows + row + 1]] = line
+                        first_entry[column * rows + row + 2 - fills] += 1
+        if not fills:
+            for square in range(1, len(first_entry)):
+                first_entry[square] += first_entry[square - 1]
+            members = np.zeros(first_entry[-1], np.int32)
+    return first_entry[:-1], members
 
 
 def build_geometry(
@@ -94,8 +100,7 @@ def build_geometry(
     walls, segments = np.ascontiguousarray(walls, np.float32), np.ascontiguousarray(segments, np.float32)
     columns, rows = (math.ceil(pixels * PIXEL_M / _GRID_M) for pixels in ground.percent.shape)
     lines = np.concatenate([walls[:, :4], segments[:, :4]])
-    squares, members = _index(lines, ground.west_m, ground.south_m, columns, rows)
-    members = members[np.argsort(squares, kind="stable")]
+    first_entry, members = _index(lines, ground.west_m, ground.south_m, columns, rows)
     lines[:, 2:] -= lines[:, :2]
     air_db_per_km = absorption_db_per_km() if air_db_per_km is None else air_db_per_km
     return Geometry(
@@ -105,9 +110,9 @@ def build_geometry(
         emitters=np.ascontiguousarray(np.zeros((0, 2)) if emitters is None else emitters, np.float32),
         ground=ground,
         air_gain=to_energy(-np.arange(0, LONGEST_PATH_M + 1, AIR_STEP_M)[:, None] * air_db_per_km / 1000),
-        first_entry=np.concatenate([[0], np.bincount(squares, minlength=columns * rows).cumsum()]).astype(np.int32),
+        first_entry=first_entry,
         grid_rows=rows,
-        entry_lines=lines[members],
+        entry_lines=lines.take(members, axis=0),
         entry_ids=np.where(members < len(walls), members, ~(members - len(walls))).astype(np.int32),
     )
 
@@ -119,7 +124,7 @@ def with_wall_loss(geometry: Geometry, loss: float) -> Geometry:
     )
 
 
-@compiled
+@compiled_part
 def segments_around(geometry: Geometry, x: float, y: float, reach_m: float) -> Ints:
     """In order, the segments that touch the grid squares within reach of a point."""
     rows = geometry.grid_rows
@@ -130,13 +135,13 @@ def segments_around(geometry: Geometry, x: float, y: float, reach_m: float) -> I
         reach_m / _GRID_M,
     )
     first_row, end_row = min(rows, max(0, int(grid_y - reach))), max(0, min(rows, int(grid_y + reach) + 1))
-    found = [np.int32(0) for _ in range(0)]
+    found = [np.int64(0) for _ in range(0)]
     for column in range(max(0, int(grid_x - reach)), min(columns, int(grid_x + reach) + 1)):
         for entry in range(
             geometry.first_entry[column * rows + first_row], geometry.first_entry[column * rows + end_row]
         ):
             if geometry.entry_ids[entry] < 0:
-                found.append(np.int32(~geometry.entry_ids[entry]))
+                found.append(np.int64(~geometry.entry_ids[entry]))
     return np.unique(np.array(found))
 
 
@@ -160,45 +165,42 @@ def cast(
     column_step, row_step = (1 if ux > 0 else -1), (1 if uy > 0 else -1)
     column_m, row_m = _GRID_M / max(abs(ux), 1e-12), _GRID_M / max(abs(uy), 1e-12)
     next_column_m, next_row_m = abs(column + (ux > 0) - grid_x) * column_m, abs(row + (uy > 0) - grid_y) * row_m
-    count = 0
-    while start_m < end_m and 0 <= column < columns and 0 <= row < rows:
-        leave_m = min(next_column_m, next_row_m, end_m)
-        square = column * rows + row
-        for entry in range(geometry.first_entry[square], geometry.first_entry[square + 1]):
-            dx, dy = geometry.entry_lines[entry, 0] - x, geometry.entry_lines[entry, 1] - y
-            ex, ey = geometry.entry_lines[entry, 2], geometry.entry_lines[entry, 3]
+    # This is the hottest loop, so it writes every entry down and counts those that are crossed, without a branch.
+    count, lines = Index(0), geometry.entry_lines
+    while start_m < end_m and Index(column) < Index(columns) and Index(row) < Index(rows):
+        leave_m, square = min(next_column_m, next_row_m, end_m), column * rows + row
+        for entry in range(Index(geometry.first_entry[Index(square)]), Index(geometry.first_entry[Index(square + 1)])):
+            dx, dy, ex, ey = lines[entry, 0] - x, lines[entry, 1] - y, lines[entry, 2], lines[entry, 3]
             side, turn = ux * dy - uy * dx, ux * ey - uy * ex
-            if side * (side + turn) > 0 or turn == 0:
-                continue
-            distance_m = (dx * ey - dy * ex) / turn
-            if start_m <= distance_m < leave_m and count < len(hit_m):
-                line = geometry.entry_ids[entry]
-                if turn < 0 and line >= 0 and geometry.walls[line, SOLID]:
-                    distance_m += PARTY_WALL_M  # where buildings touch, leave the first before entering the second
-                position = count
-                while position > 0 and hit_m[position - 1] > distance_m:
-                    hit_m[position], hit_id[position] = hit_m[position - 1], hit_id[position - 1]
-                    position -= 1
-                hit_m[position], hit_id[position] = distance_m, line
-                count += 1
-        start_m = leave_m
-        if next_column_m < next_row_m:
-            column, next_column_m = column + column_step, next_column_m + column_m
-        else:
-            row, next_row_m = row + row_step, next_row_m + row_m
-    return count
+            hit_m[count], hit_id[count] = (distance_m := (dx * ey - dy * ex) / turn), entry
+            is_crossed = (side * (side + turn) <= 0) & (start_m <= distance_m) & (distance_m < leave_m)
+            count += Index(is_crossed & (count < Index(len(hit_m) - 1)))
+        start_m, across = leave_m, next_column_m < next_row_m
+        column, next_column_m = column + column_step * across, next_column_m + column_m * across
+        row, next_row_m = row + row_step * (not across), next_row_m + row_m * (not across)
+    for hit in range(np.int64(count)):
+        entry, position = Index(hit_id[hit]), hit
+        line, turn = geometry.entry_ids[entry], ux * lines[entry, 3] - uy * lines[entry, 2]
+        # Where buildings touch, leave the first before entering the second.
+        is_solid = line >= 0 and geometry.walls[Index(line), SOLID] > 0
+        distance_m = hit_m[hit] + PARTY_WALL_M * (is_solid & (turn < 0))
+        while position > 0 and hit_m[position - 1] > distance_m:
+            hit_m[position], hit_id[position] = hit_m[position - 1], hit_id[position - 1]
+            position -= 1
+        hit_m[position], hit_id[position] = distance_m, line
+    return int(np.int64(count))
 
 
 @compiled_inner
 def is_wall(geometry: Geometry, line: int) -> bool:
     """Of what `cast` has met."""
-    return line >= 0 and geometry.walls[line, MATERIAL] != GROUND_EDGE
+    return line >= 0 and geometry.walls[Index(line), MATERIAL] != GROUND_EDGE
 
 
 @compiled_inner
-def meet_wall(geometry: Geometry, wall: int, x: float, y: float) -> tuple[float, float, float]:
+def meet_wall(geometry: Geometry, line: int, x: float, y: float) -> tuple[float, float, float]:
     """The elevation of the wall's top at a point on it, and its unit normal to the right."""
-    walls = geometry.walls
+    walls, wall = geometry.walls, Index(line)
     dx, dy = float(walls[wall, X1]) - walls[wall, X0], float(walls[wall, Y1]) - walls[wall, Y0]
     per_length = 1 / math.sqrt(dx * dx + dy * dy)
     along = ((x - walls[wall, X0]) * dx + (y - walls[wall, Y0]) * dy) * per_length * per_length
@@ -220,8 +222,9 @@ def source_elevation_m(geometry: Geometry, segment: int, x: float, y: float) -> 
 def line_segments(lines: Objects) -> tuple[Floats, Ints]:
     """The segments (x0, y0, x1, y1) of lines, in order, and the index of each one's line."""
     points, line = shapely.get_coordinates(lines, return_index=True)
-    kept = (line[1:] == line[:-1]) & (np.abs(np.diff(points, axis=0)).max(axis=1, initial=0) > 1e-3)
-    return np.hstack([points[:-1], points[1:]])[kept], line[1:][kept]
+    step_x, step_y = np.abs(np.diff(points, axis=0)).T
+    first = np.flatnonzero((line[1:] == line[:-1]) & (np.maximum(step_x, step_y) > 1e-3))
+    return points.take(np.column_stack([first, first + 1]), axis=0).reshape(-1, 4), line[first]
 
 
 def outline_segments(areas: Objects) -> tuple[Floats, Ints]:
@@ -290,10 +293,10 @@ def first_wall_m(
     return np.inf
 
 
-@compiled
+@compiled_part
 def free_ahead_m(geometry: Geometry, points: Floats, height_m: float) -> Floats:
     """`first_wall_m` for rows of x, y and a unit direction."""
-    hit_m, hit_id = np.empty(256), np.empty(256, np.int32)
+    hit_m, hit_id = np.empty(256), np.empty(256, np.int64)
     free_m = np.empty(len(points))
     for index in range(len(points)):
         x, y, ux, uy = points[index, 0], points[index, 1], points[index, 2], points[index, 3]

@@ -7,7 +7,7 @@ import numpy as np
 
 from quietside.indicators.decibels import OCTAVES_HZ
 from quietside.support.arrays import Floats, Ints
-from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.compiled import Index, compiled, compiled_inner
 
 BANDS = len(OCTAVES_HZ)
 WAVELENGTHS_M = 340.0 / OCTAVES_HZ
@@ -59,10 +59,10 @@ def elevation_m(ground: GroundMap, x: float, y: float) -> float:
         return float(nodes[0, 0])
     across = min(max((x - ground.west_m) / ground.node_m, 0.0), nodes.shape[0] - 1.001)
     up = min(max((y - ground.south_m) / ground.node_m, 0.0), nodes.shape[1] - 1.001)
-    column, row = int(across), int(up)
-    west = nodes[column, row] + (up - row) * (nodes[column, row + 1] - nodes[column, row])
-    east = nodes[column + 1, row] + (up - row) * (nodes[column + 1, row + 1] - nodes[column + 1, row])
-    return west + (across - column) * (east - west)
+    west, south, east, north = Index(int(across)), Index(int(up)), Index(int(across) + 1), Index(int(up) + 1)
+    west_m = nodes[west, south] + (up - south) * (nodes[west, north] - nodes[west, south])
+    east_m = nodes[east, south] + (up - south) * (nodes[east, north] - nodes[east, south])
+    return west_m + (across - west) * (east_m - west_m)
 
 
 @compiled
@@ -113,9 +113,8 @@ def soft_length_m(ground: GroundMap, x: float, y: float, ux: float, uy: float, l
     total = 0
     for step in range(steps):
         along = (step + 0.5) * stride
-        total += ground.percent[
-            min(max(int(column + ux * along), 0), last_column), min(max(int(row + uy * along), 0), last_row)
-        ]
+        across, up = min(max(int(column + ux * along), 0), last_column), min(max(int(row + uy * along), 0), last_row)
+        total += ground.percent[Index(across), Index(up)]
     return total * length_m / (100 * steps)
 
 

@@ -16,7 +16,7 @@ from quietside.acoustics.tracing import Transfer
 from quietside.indicators.catalogue import FLOOR_DB
 from quietside.indicators.decibels import A_GAINS, to_energy
 from quietside.support.arrays import Floats, Ints
-from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.compiled import compiled, compiled_inner, compiled_part
 
 STEP_S = 0.125
 STEPS_PER_QUARTER = 7200
@@ -36,7 +36,7 @@ _BINS_OF_3_DB = 64
 _MARK_STEP, _POWER_STEP = 0.7548776662466927, 0.5698402909980532
 
 
-@compiled
+@compiled_part
 def _faint_limit(vehicle_energy: Floats, vehicles: Floats, background: float) -> float:
     """The energy under which vehicles together ripple the level by only 3 %, and so may count as steady."""
     mean, variance = np.zeros(_BINS_OF_3_DB), np.zeros(_BINS_OF_3_DB)
@@ -63,7 +63,7 @@ def _add_run(history: Floats, at: int, signature: Floats, start: int, end: int, 
         at, start = at + size, start + size
 
 
-@compiled
+@compiled_part
 def _drive(history: Floats, signature: Floats, flow_per_h: Floats, random: np.random.Generator) -> None:
     """Add the vehicles of one lane. `signature` [step, octave] is one's sound, and `flow_per_h` the flow at each step.
 
@@ -92,7 +92,7 @@ def _drive(history: Floats, signature: Floats, flow_per_h: Floats, random: np.ra
             run += 1
 
 
-@compiled
+@compiled_part
 def _signature(spectrum: Floats, steps: Floats, flow_per_h: Floats, forward_share: Floats) -> tuple[Floats, Floats]:
     """Resample one vehicle's sound at point sources, each passed in `steps`, to the history's steps.
 
@@ -114,7 +114,7 @@ def _signature(spectrum: Floats, steps: Floats, flow_per_h: Floats, forward_shar
     return signature, flows
 
 
-@compiled
+@compiled_part
 def _track_bounds(segment: Ints, stroke: Ints) -> Ints:
     """Where each unbroken run of point sources starts, and where the last one ends."""
     breaks = (segment[1:] - segment[:-1] > 1) | (stroke[segment[1:]] != stroke[segment[:-1]])

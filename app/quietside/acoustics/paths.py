@@ -35,7 +35,7 @@ from quietside.acoustics.profile import (
 )
 from quietside.indicators.decibels import OCTAVES_HZ
 from quietside.support.arrays import Bools, Floats, Ints
-from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.compiled import compiled_inner, compiled_part
 
 _GROUND_STEP_OFFSET_M = 50.0
 _LEAST_RELIEF_STEP_M = 8.0
@@ -117,7 +117,7 @@ class Paths(NamedTuple):
     """[ray, 2]: distance of the first wall, and its top over the receiver's ground; or the range and 0."""
 
 
-@compiled
+@compiled_part
 def new_paths(capacity: int, rays: int) -> Paths:
     return Paths(
         0,
@@ -131,7 +131,7 @@ def new_paths(capacity: int, rays: int) -> Paths:
     )
 
 
-@compiled
+@compiled_part
 def first_paths(found: Paths, point_sources: int, count: int) -> Paths:
     """Copies, which free the spare capacity for the next receiver."""
     return Paths(

@@ -7,7 +7,7 @@ their common start, and carries running integrals, so the mean ground plane of a
 import math
 
 from quietside.support.arrays import Floats
-from quietside.support.compiled import compiled_inner
+from quietside.support.compiled import Index, compiled_inner
 
 DISTANCE, TOP, BEFORE, PREVIOUS, AREA, MOMENT, SOFT_LENGTH = range(7)
 """Columns. PREVIOUS is the last top, on the hull or not.
@@ -28,13 +28,10 @@ Integrals = tuple[float, float, float, float, float]
 
 @compiled_inner
 def set_point(profile: Floats, point: int, integrals: Integrals, top_m: float, before: int, previous: int) -> None:
-    profile[point, PREVIOUS] = previous
-    profile[point, DISTANCE], profile[point, TOP], profile[point, BEFORE] = integrals[0], top_m, before
-    profile[point, AREA], profile[point, MOMENT], profile[point, SOFT_LENGTH] = (
-        integrals[1],
-        integrals[2],
-        integrals[3],
-    )
+    row = Index(point)
+    profile[row, DISTANCE], profile[row, TOP] = integrals[0], top_m
+    profile[row, BEFORE], profile[row, PREVIOUS] = before, previous
+    profile[row, AREA], profile[row, MOMENT], profile[row, SOFT_LENGTH] = integrals[1:4]
 
 
 @compiled_inner
@@ -57,7 +54,7 @@ def over_roof(integrals: Integrals, distance_m: float, roof_m: float, foot_m: fl
 @compiled_inner
 def line_height_m(profile: Floats, point: int, end_m: float, end_top_m: float, at_m: float) -> float:
     """Height at `at_m` of the straight line from a point to (end_m, end_top_m)."""
-    start_m, start_top_m = profile[point, DISTANCE], profile[point, TOP]
+    start_m, start_top_m = profile[Index(point), DISTANCE], profile[Index(point), TOP]
     return start_top_m + (end_top_m - start_top_m) * (at_m - start_m) / max(end_m - start_m, 1e-9)
 
 
@@ -65,8 +62,9 @@ def line_height_m(profile: Floats, point: int, end_m: float, end_top_m: float, a
 def hull_before(profile: Floats, last: int, distance_m: float, top_m: float) -> int:
     """The point that precedes a new top on the hull that ends at `last`."""
     while last != RECEIVER:
-        before = int(profile[last, BEFORE])
-        if profile[last, TOP] > line_height_m(profile, before, distance_m, top_m, profile[last, DISTANCE]) + 1e-6:
+        row = Index(last)
+        before = int(profile[row, BEFORE])
+        if profile[row, TOP] > line_height_m(profile, before, distance_m, top_m, profile[row, DISTANCE]) + 1e-6:
             break
         last = before
     return last

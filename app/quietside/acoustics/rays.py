@@ -37,7 +37,7 @@ from quietside.acoustics.profile import (
     set_point,
 )
 from quietside.support.arrays import Bools, Floats
-from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.compiled import compiled_inner, compiled_part
 
 OWN_WALL_M = 2.1
 
@@ -155,7 +155,8 @@ def _trace_ray(
             0.0,
             receiver.height_m if reflector == NONE else _LOW_WALL_SHARE * profile[reflector, REFLECTOR_HEIGHT],
         )
-        from_m, stride_m = 0.0, _FIRST_STRIDE_M
+        thinned, thinner = sampling.canyon_chance ** max(0, canyons - 1), sampling.canyon_chance**canyons
+        from_m, stride_m, may_branch = 0.0, _FIRST_STRIDE_M, order < sampling.max_order
         while origin_m + from_m < end_m:
             to_m = min(from_m + stride_m, end_m - origin_m)
             for hit in range(cast(geometry, x0, y0, ux, uy, from_m, to_m, scratch.hit_m, scratch.hit_id)):
@@ -173,7 +174,7 @@ def _trace_ray(
                     chance = min(1.0, max(_LEAST_ROAD_CHANCE, chance * max(1.0, weight * unabsorbed)))
                     if draw < chance:
                         integrals, last_top, free = to_source(
-                            geometry, sampling, profile, (integrals, last_top, free), (int(segment), at_m, x, y), ux, uy
+                            geometry, sampling, profile, (integrals, last_top, free), (segment, at_m, x, y), ux, uy
                         )
                         sine = max(sampling.least_sine, crossing_sine(geometry, segment, (ux, uy)))
                         length_m = weight / chance * at_m * spread / sine
@@ -191,7 +192,7 @@ def _trace_ray(
                     continue
 
                 (integrals, last_top, free), top_m, normal_x, normal_y = to_wall(
-                    geometry, sampling, profile, (integrals, last_top, free), (int(line), at_m, x, y), ux, uy
+                    geometry, sampling, profile, (integrals, last_top, free), (line, at_m, x, y), ux, uy
                 )
                 facing, height_m = ux * normal_x + uy * normal_y, top_m - integrals[4]
                 leaving = geometry.walls[line, SOLID] and facing > 0
@@ -204,14 +205,11 @@ def _trace_ray(
                 range_m = (
                     sampling.canyon_range_m if canyon else sampling.reflected_range_m if order else sampling.range_m
                 )
-                focus = min(1.0, sampling.branch_range_m / at_m) * sampling.canyon_chance ** max(0, canyon - 1)
+                focus = min(1.0, sampling.branch_range_m / at_m) * (thinner if canyon > canyons else thinned)
                 chance = min(1.0, weight * left * focus)
+                reflects = (draw < chance) & (not leaving) & (height_m > 0) & (at_m < range_m) & may_branch
                 if (
-                    draw < chance
-                    and not leaving
-                    and height_m > 0
-                    and order < sampling.max_order
-                    and at_m < range_m
+                    reflects
                     and depth < _MAX_BRANCHES
                     and not (order == 0 and _is_own_wall(geometry, line, receiver, normal_x, normal_y))
                 ):
@@ -231,7 +229,7 @@ def _trace_ray(
     return count
 
 
-@compiled
+@compiled_part
 def trace_rays(
     geometry: Geometry,
     scratch: Scratch,

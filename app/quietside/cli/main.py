@@ -8,7 +8,7 @@ import typer
 
 from quietside.cli import calibrate, estimate, history, landuse, measure, osm, planning, serve, study, terrain
 from quietside.support.errors import QuietsideError
-from quietside.support.installation import collect_garbage_seldom
+from quietside.support.installation import tune_process
 
 _HOMES, _PLANNING, _STUDIES = "Noise at homes", "Maps and planning", "Measurements and studies (optional extras)"
 
@@ -47,7 +47,7 @@ def _about(
 
 
 def main() -> None:
-    collect_garbage_seldom()
+    tune_process()
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that scratch files are removed
     try:
         app()

@@ -16,7 +16,7 @@ from quietside.osm.tags import STOREY_M
 from quietside.scene.scene import Scene
 from quietside.scene.streets import street_front
 from quietside.support.arrays import Bools, Floats, Ints, Objects
-from quietside.support.compiled import compiled
+from quietside.support.compiled import compiled, compiled_part
 
 DEFAULT_HEIGHT_M = 4.0
 WALL_DISTANCE_M = 2.0
@@ -58,7 +58,7 @@ def facade_height_m(wanted_m: float, building_m: float, base_m: float = 0.0) -> 
     return max(wanted_m, base_m + float(floor_height_m(0))) if base_m >= STOREY_M else wanted_m
 
 
-@compiled
+@compiled_part
 def _stretches(walls: Floats, lengths_m: Floats) -> Ints:
     """Adjacent walls under 2.5 m form one façade, cut into stretches of at most 5 m (Annex II 2.8, case 1).
 

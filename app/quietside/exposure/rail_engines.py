@@ -26,7 +26,6 @@ from quietside.surrogate.features import (
 from quietside.surrogate.rail_tracing import FINE_SAMPLING, ROUGH_SAMPLING, direct_energy, trace_tracks
 from quietside.surrogate.trees import RAIL_LEVEL, RAIL_MAP_LEVEL, Trees
 
-_DIRECT_ONLY = ROUGH_SAMPLING._replace(rays=0)
 _IN_VIEW, _PLAIN_VIEW_DB = POINT_FEATURES.index("in_view"), -1.5
 _FINE_WITHIN_M = 500.0
 
@@ -102,7 +101,7 @@ class SparseTracks:
         return self._prepared[scene]
 
     def likeliest(self, scene: Scene, home: Sequence[Receiver], conditions: Conditions) -> list[Receiver]:
-        energy = direct_energy(scene.rail_geometry, self._terms(scene), np.array(home, float), _DIRECT_ONLY)
+        energy = direct_energy(scene.rail_geometry, self._terms(scene), np.array(home, float), ROUGH_SAMPLING)
         return [home[int(energy.argmax())]]
 
     def summaries(self, scene: Scene, receivers: Sequence[Receiver], sampling: Sampling) -> list[PathSummary]:

@@ -17,6 +17,7 @@ from quietside.osm.grid import by_cell
 from quietside.osm.maps import Maps, frozen_maps
 from quietside.support.arrays import Ints, in_chunks
 from quietside.support.errors import ClusterError, LimitError
+from quietside.support.installation import tune_process
 from quietside.support.progress import Progress
 from quietside.support.settings import Settings
 
@@ -43,6 +44,7 @@ class SharedPaths(NamedTuple):
 
 @lru_cache(1)
 def _estimator(data_dir: Path, cache_gb: float, scenes_dir: Path | None) -> Estimator:
+    tune_process()
     return Estimator(Settings(data_dir=data_dir, cache_gb=cache_gb, workers=1, offline=True), scenes_dir=scenes_dir)
 
 

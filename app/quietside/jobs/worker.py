@@ -20,7 +20,7 @@ from quietside.jobs.histories import run_history
 from quietside.jobs.results import FinishedBatch
 from quietside.jobs.store import RECOMPUTED, JobStore
 from quietside.support.errors import ClusterError, OutputError, QuietsideError, log_failure
-from quietside.support.installation import collect_garbage_seldom
+from quietside.support.installation import tune_process
 from quietside.support.settings import Settings
 from quietside.tables import find_receivers
 from quietside.tables.notes import notes_on_homes
@@ -91,5 +91,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    collect_garbage_seldom()
+    tune_process()
     sys.exit(main())

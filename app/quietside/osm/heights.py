@@ -11,10 +11,9 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.spatial import KDTree
 
 from quietside.osm.tags import BuildingUse
-from quietside.support.arrays import Floats
+from quietside.support.arrays import Floats, nearest
 from quietside.support.installation import MODELS_DIR
 
 MODEL_PATH = MODELS_DIR / "heights.json"
@@ -40,8 +39,9 @@ def _centres_and_areas(buildings: pd.DataFrame) -> tuple[Floats, Floats]:
 def _is_attached(buildings: pd.DataFrame, area_m2: Floats) -> Floats:
     """Whether each building shares a corner with another that is larger than a garage."""
     corners, owner = shapely.get_coordinates(buildings.geometry.to_numpy(), return_index=True)
-    corners, owner = corners[area_m2[owner] > 45.0], owner[area_m2[owner] > 45.0]
-    corner, distinct = pd.factorize(corners @ [1, 1j])
+    is_large = area_m2[owner] > 45.0
+    (x_mm, y_mm), owner = np.rint(1000 * corners.compress(is_large, axis=0)).astype(np.int64).T, owner[is_large]
+    corner, distinct = pd.factorize((x_mm << 32) + y_mm)
     last_owner = np.zeros(len(distinct), int)
     last_owner[corner] = owner
     shared = np.bincount(corner, owner != last_owner[corner], len(distinct)) > 0
@@ -50,15 +50,13 @@ def _is_attached(buildings: pd.DataFrame, area_m2: Floats) -> Floats:
 
 def height_predictors(buildings: pd.DataFrame, sizes: tuple[Floats, Floats] | None = None) -> pd.DataFrame:
     centres, area_m2 = sizes or _centres_and_areas(buildings)
-    distance_m, neighbour = KDTree(centres).query(centres, _NEIGHBOURS, distance_upper_bound=_NEIGHBOUR_REACH_M)
-    neighbour_m2 = np.append(area_m2, 0.0)[neighbour]
+    distance_m, neighbour = nearest(centres, centres, _NEIGHBOURS, _NEIGHBOUR_REACH_M)
+    neighbour_m2, neighbour_m = (np.append(size, 0.0)[neighbour] for size in (area_m2, np.sqrt(area_m2)))
     radius_m = np.clip(distance_m[:, -1], 10.0, _NEIGHBOUR_REACH_M)
     built_share = np.minimum(neighbour_m2.sum(axis=1) / (np.pi * radius_m**2), 0.7)
-    typical_m2 = (neighbour_m2**0.5).sum(axis=1) ** 2 / (neighbour_m2 > 0).sum(axis=1) ** 2
+    typical_m2 = ((summed_m := neighbour_m.sum(axis=1)) / np.count_nonzero(neighbour_m2, axis=1)) ** 2
     attached = _is_attached(buildings, area_m2)
-    attached_share = (np.append(attached, 0.0)[neighbour] * neighbour_m2**0.5).sum(axis=1) / (neighbour_m2**0.5).sum(
-        axis=1
-    )
+    attached_share = np.vecdot(np.append(attached, 0.0)[neighbour], neighbour_m) / summed_m
     full_size = np.clip(np.log(area_m2 / 20.0) / np.log(4.0), 0.0, 1.0) * (buildings.use != "outbuilding").to_numpy()
     return pd.DataFrame(
         {use: (buildings.use == use).to_numpy(float) for use in get_args(BuildingUse)}
@@ -87,8 +85,7 @@ def estimate_heights_m(buildings: pd.DataFrame, coefficients: pd.Series | None =
     )
     pull = 0.0
     if not missing.all():
-        tree = KDTree(centres[~missing])
-        distance_m, tagged = tree.query(centres[missing], _TAGGED_NEIGHBOURS, distance_upper_bound=_NEIGHBOUR_REACH_M)
+        distance_m, tagged = nearest(centres[~missing], centres[missing], _TAGGED_NEIGHBOURS, _NEIGHBOUR_REACH_M)
         neighbour = np.append(np.flatnonzero(~missing), np.argmin(missing))[tagged]
         likeness = np.exp(-(np.log(area_m2[neighbour] / area_m2[missing, None]) ** 2))
         use = pd.factorize(buildings.use)[0]

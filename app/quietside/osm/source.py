@@ -47,16 +47,18 @@ class MapSource(ABC):
 
         The columns are `osm_id`, `geometry`, `nodes` (ids of a road's vertices or of a point) and the layer's own.
         """
-        stored = self.stored(layer, cell.bounds_with(halo_m + _SKEW_M))
-        stored = stored.sort_by([("osm_id", "ascending"), ("wkb", "ascending")])
+        stored = self.stored(layer, cell.bounds_with(halo_m + _SKEW_M)).combine_chunks()
         geometry = shapes_of(stored)
         shapely.set_coordinates(geometry, np.column_stack(cell.to_metres(*shapely.get_coordinates(geometry).T)))
         least_x, least_y, greatest_x, greatest_y = cell.box_m(halo_m)
         west, south, east, north = shapely.bounds(geometry).T
-        near = np.flatnonzero((east >= least_x) & (west <= greatest_x) & (north >= least_y) & (south <= greatest_y))
-        stored = stored.take(near)
-        nodes = pd.Series([one and np.frombuffer(one, "<i8") for one in stored["nodes"].to_pylist()], dtype=object)
-        return table_of_features(layer, stored).assign(geometry=geometry[near], nodes=nodes)
+        is_near = (east >= least_x) & (west <= greatest_x) & (north >= least_y) & (south <= greatest_y)
+        order = compute.sort_indices(stored, [("osm_id", "ascending"), ("wkb", "ascending")]).to_numpy()
+        stored = stored.drop_columns("wkb").take(near := order[is_near[order]])
+        nodes, known = np.full(len(near), None), stored["nodes"].is_valid()
+        for row, ids in zip(np.flatnonzero(known), stored["nodes"].filter(known).to_pylist(), strict=True):
+            nodes[row] = np.frombuffer(ids, "<i8")
+        return table_of_features(layer, stored).assign(geometry=geometry[near], nodes=pd.Series(nodes, dtype=object))
 
 
 class OnTerrain(MapSource):

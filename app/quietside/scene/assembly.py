@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.spatial import KDTree
 
 from quietside.acoustics.geometry import (
     GROUND_EDGE,
@@ -33,7 +32,7 @@ from quietside.scene.relief import Roadway, shape_ground
 from quietside.scene.road_sources import lay_out, road_sources
 from quietside.scene.scene import Buildings, Context, Scene, Sections, pack
 from quietside.scene.water import open_water
-from quietside.support.arrays import Bools, Floats, Objects
+from quietside.support.arrays import Bools, Floats, Objects, nearest
 from quietside.traffic.flows import estimate_traffic
 from quietside.traffic.tracks import cut_into_parts
 from quietside.traffic.trains import count_trains
@@ -126,9 +125,8 @@ def _is_long_runway(others: pd.DataFrame) -> Bools:
 def _context(others: pd.DataFrame, geometry: Geometry, sources: Sources, sections: Sections) -> Context:
     residential = np.isin(sections.highway, ("residential", "living_street"))[sources.section]
     points = geometry.segments[residential][::_STREET_SAMPLE_SEGMENTS, :2]
-    nearest_m, _ = KDTree(geometry.walls[geometry.walls[:, MATERIAL] != GROUND_EDGE, :2], balanced_tree=False).query(
-        points, distance_upper_bound=_SERVED_STREET_M
-    )
+    corners = geometry.walls[:, :2].compress(geometry.walls[:, MATERIAL] != GROUND_EDGE, axis=0)
+    nearest_m, _ = nearest(corners, points, within=_SERVED_STREET_M)
     others = others[(others.kind != "airport") | _is_long_runway(others)]
     return Context(others.kind.to_numpy(str), pack(others.geometry.to_numpy()), points, np.isfinite(nearest_m))
 

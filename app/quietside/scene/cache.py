@@ -1,19 +1,20 @@
 """Keep built scenes in memory and on disk."""
 
 import hashlib
-import io
+import json
 import os
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, get_type_hints
-from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache, cached
 
+from quietside.acoustics.geometry import build_geometry
 from quietside.osm.grid import Cell
 from quietside.osm.source import MapSource
 from quietside.scene.assembly import assemble_scene, read_layers
@@ -24,6 +25,8 @@ from quietside.support.files import atomic_write, trim
 from quietside.support.installation import MODELS_DIR
 
 _IN_MEMORY_BYTES = 600_000_000
+_MADE_ANEW = [f"geometry.{name}" for name in ("air_gain", "first_entry", "entry_lines", "entry_ids")]
+_PACKED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
 
 @cache
@@ -54,6 +57,31 @@ def _size_bytes(scene: Scene) -> int:
     return min(_IN_MEMORY_BYTES // 3, sum(np.asarray(array).nbytes for array in _arrays(scene).values()))
 
 
+def _write(scene: Scene, path: Path) -> None:
+    """One compressed column of bytes for each array. The grid is left out, since it is quicker to make anew."""
+    arrays = {name: np.asarray(one, order="C") for name, one in _arrays(scene).items() if name not in _MADE_ANEW}
+    columns = {
+        name: pa.LargeListArray.from_arrays([0, one.nbytes], one.reshape(-1).view(np.uint8))
+        for name, one in arrays.items()
+    }
+    kinds = {name: json.dumps([one.dtype.str, one.shape]) for name, one in arrays.items()}
+    batch = pa.record_batch(columns, metadata=kinds)
+    with pa.ipc.new_file(path, batch.schema, options=_PACKED) as file:
+        file.write_batch(batch)
+
+
+def _read(path: Path, cell: Cell) -> Scene:
+    with pa.OSFile(str(path)) as file:
+        batch = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False)).get_batch(0)
+    arrays: dict[str, Any] = dict.fromkeys(_MADE_ANEW, np.zeros(1))
+    for name, kind in batch.schema.metadata.items():
+        dtype, shape = json.loads(kind)
+        arrays[name.decode()] = batch[name.decode()].values.to_numpy().view(dtype).reshape(shape).copy()
+    scene = _from_arrays(Scene, arrays | {"cell": cell})
+    walls = scene.geometry
+    return replace(scene, geometry=build_geometry(walls.walls, walls.reflectance, walls.segments, walls.ground))
+
+
 class SceneCache:
     """Threads that ask for one scene at once share one build. The disk copy is dropped when it is the least used."""
 
@@ -67,24 +95,16 @@ class SceneCache:
         return self._remembered(source, cell, overrides)
 
     def _path(self, source: MapSource, cell: Cell, overrides: Overrides) -> Path:
-        return self._directory / f"{source.key}-{cell.id}-{scene_version()}{overrides.key}.npz.zst"
+        return self._directory / f"{source.key}-{cell.id}-{scene_version()}{overrides.key}.arrow"
 
     def _load_or_build(self, source: MapSource, cell: Cell, overrides: Overrides) -> Scene:
         path = self._path(source, cell, overrides)
-        with (
-            suppress(OSError, ValueError, KeyError, EOFError, BadZipFile),
-            pa.input_stream(path, "zstd") as packed,
-            np.load(io.BytesIO(packed.read())) as arrays,
-        ):
+        with suppress(OSError, ValueError, KeyError, pa.ArrowException):
             os.utime(path)
-            return _from_arrays(Scene, {**arrays, "cell": cell})
+            return _read(path, cell)
         scene = assemble_scene(cell, read_layers(source, cell, overrides))
         with suppress(OSError):  # a full disk only costs time
-            self._store(path, scene)
+            with atomic_write(path, synced=False) as draft:
+                _write(scene, draft)
+            trim(filter(Path.is_file, self._directory.iterdir()), self._limit_bytes)
         return scene
-
-    def _store(self, path: Path, scene: Scene) -> None:
-        np.savez(plain := io.BytesIO(), **_arrays(scene))
-        with atomic_write(path, synced=False) as draft:
-            draft.write_bytes(pa.Codec("zstd", -1).compress(plain.getbuffer()))
-        trim(self._directory.glob("*.npz*"), self._limit_bytes)

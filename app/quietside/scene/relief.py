@@ -13,7 +13,7 @@ import shapely
 from quietside.acoustics.geometry import GROUND_EDGE, ends_m, line_segments, wall_rows
 from quietside.acoustics.ground import GroundMap, relief_shape
 from quietside.scene.natural_ground import NaturalGround
-from quietside.support.arrays import Bools, Floats, Ints, Objects
+from quietside.support.arrays import Bools, Floats, Ints, Objects, nearest
 from quietside.support.compiled import compiled
 
 SIDE_SLOPE = 2.0
@@ -26,6 +26,7 @@ _STEP_FADES_M = 20.0
 _GRADE_M, _RAMP_M = 40.0, 15.0
 """The scales over which a road's own profile, and its rise onto an earthwork, are smoothed."""
 _PART_M = 15.0
+_EARTHWORK_REACH_M = 150.0
 
 
 class Strips(NamedTuple):
@@ -62,10 +63,12 @@ class Relief(NamedTuple):
 
 
 @compiled
-def _press(ground: GroundMap, strips: Strips) -> None:
-    """Where strips overlap, the nearer weighs more."""
-    nodes, node_m = ground.elevation_m, ground.node_m
-    pressed = np.zeros((*nodes.shape, 3), np.float32)  # the sums of weighted tops and of weights, and the greatest pull
+def _press(ground: GroundMap, strips: Strips, pressed: Floats) -> None:
+    """Where strips overlap, the nearer weighs more.
+
+    `pressed` starts at 0. For each node it gets the sums of weighted tops and of weights, and the greatest pull.
+    """
+    nodes, node_m, touched = ground.elevation_m, ground.node_m, [(0, 0) for _ in range(0)]
     for strip in range(len(strips.segments)):
         x0, y0 = strips.segments[strip, 0] - ground.west_m, strips.segments[strip, 1] - ground.south_m
         dx, dy = (
@@ -85,15 +88,16 @@ def _press(ground: GroundMap, strips: Strips) -> None:
                 away_m = math.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
                 pull = min(1.0, (reach_m - away_m) / strips.side_m[strip])
                 if pull > 0:
+                    if pressed[column, row, 2] == 0:
+                        touched.append((column, row))
                     weight = (pull * pull / (1 + away_m)) ** 2
                     top_m = strips.top_m[strip, 0] + along * (strips.top_m[strip, 1] - strips.top_m[strip, 0])
                     pressed[column, row, 0] += weight * (top_m - nodes[column, row])
                     pressed[column, row, 1] += weight
                     pressed[column, row, 2] = max(pressed[column, row, 2], pull)
-    for column in range(nodes.shape[0]):
-        for row in range(nodes.shape[1]):
-            if pressed[column, row, 1] > 0:
-                nodes[column, row] += pressed[column, row, 2] * pressed[column, row, 0] / pressed[column, row, 1]
+    for column, row in touched:
+        if pressed[column, row, 1] > 0:
+            nodes[column, row] += pressed[column, row, 2] * pressed[column, row, 0] / pressed[column, row, 1]
 
 
 @compiled
@@ -144,7 +148,7 @@ def _beside(segments: Floats, left_m: Floats) -> Floats:
 def _press_in(ground: GroundMap, *several: Strips) -> None:
     strips = Strips(*(np.concatenate(arrays).astype(float, order="C") for arrays in zip(*several, strict=True)))
     if len(strips.segments):
-        _press(ground, strips)
+        _press(ground, strips, np.zeros((*ground.elevation_m.shape, 3), np.float32))
 
 
 def _edges(ground: GroundMap, segments: Floats, top_m: Floats, slack_m: Floats) -> Floats:
@@ -226,6 +230,9 @@ def shape_ground(ground: GroundMap, natural: NaturalGround | None, roads: Roadwa
         smoothed_along(built_m * coarse[:, None], *along, _RAMP_M), built_m.min(initial=0), built_m.max(initial=0)
     )
     on_ground = coarse & ~roads.bridge
+    if natural is None:  # elsewhere a level bed lies on level ground
+        built = np.vstack([segments[:, :2], roads.segments[roads.earthwork_m != 0, :2]])
+        on_ground &= np.isfinite(nearest(built, roads.segments[:, :2], within=_EARTHWORK_REACH_M)[0])
     side_m = np.where(roads.earthwork_m == 0, _BED_SIDE_M, SIDE_SLOPE * abs(roads.earthwork_m))
     beds = Strips(
         *(one[on_ground] for one in (roads.segments, grade_m + built_m, roads.half_width_m + _VERGE_M, side_m))

@@ -52,7 +52,7 @@ def _distances_to_faced_streets_m(
     streets = np.unique(of_segment[near])
     street = np.searchsorted(streets, of_segment[near])
     distances_m = np.full((len(points), len(streets)), np.inf)
-    hit_m, hit_id = np.empty(256), np.empty(256, np.int32)
+    hit_m, hit_id = np.empty(256), np.empty(256, np.int64)
     for point in range(len(points)):
         x, y, normal_x, normal_y = points[point, 0], points[point, 1], points[point, 2], points[point, 3]
         nearest = np.full((len(streets), 4), STREET_REACH_M**2)  # squared distance, offset in x and y, handicap

@@ -1,4 +1,4 @@
-"""The decorator for hot loops.
+"""The decorators for hot loops.
 
 Numba's disk cache notices a change only in the file that defines a kernel, not in the kernels and constants that it
 takes from other files, so an upgrade could keep running old physics. Each module therefore caches under a hash of its
@@ -16,7 +16,9 @@ from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
 from quietside.support.installation import TABLES_DIR
@@ -24,12 +26,15 @@ from quietside.support.progress import compiling
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
+Index: Any = np.uint64
+"""Numba checks each signed index for a negative value, which shows in the hottest loops."""
+
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from (quietside[\w.]*) import (.*)", re.MULTILINE)
 
 # Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -71,23 +76,24 @@ def _cache_dir() -> Path | None:
     return None
 
 
-def _compile(function: Kernel, **options: Any) -> Kernel:
+def compiled(function: Kernel) -> Kernel:
+    """Compile `function` on first use. It releases the GIL, so threads run it in parallel."""
     outer_directory, folder = numba.config.CACHE_DIR, _cache_dir()
     numba.config.CACHE_DIR = str(folder / source_digest(function.__module__)) if folder else ""
     try:
-        return numba.njit(cache=bool(folder), **_OPTIONS, **options)(function)
+        return numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = outer_directory
 
 
-def compiled(function: Kernel) -> Kernel:
-    """Compile `function` on first use. It releases the GIL, so threads run it in parallel."""
-    return _compile(function)
+def compiled_part(function: Kernel) -> Kernel:
+    """For what only compiled code calls. It needs no wrapper for Python, and no version for each constant argument."""
+    return register_jitable(**_OPTIONS)(function)
 
 
 def compiled_inner(function: Kernel) -> Kernel:
-    """Compile a kernel that allocates no array, without the reference counting that would dominate its calls.
+    """A part that allocates no array, without the reference counting that would dominate its calls.
 
     `_nrt` is private to numba. Without it, a home takes about 15 % longer.
     """
-    return _compile(function, _nrt=False, forceinline=True)
+    return register_jitable(**_OPTIONS, _nrt=False, forceinline=True)(function)

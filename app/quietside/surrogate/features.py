@@ -14,9 +14,9 @@ from quietside.acoustics.ground import BANDS, elevation_m
 from quietside.acoustics.paths import Paths, Receiver
 from quietside.acoustics.sources import Sources, vehicles_per_metre
 from quietside.acoustics.tracing import MAP_REFLECTIONS, MAP_WALL_ABSORPTION, NEAR_M
-from quietside.indicators.decibels import A_GAINS
+from quietside.indicators.decibels import A_GAINS, to_db
 from quietside.support.arrays import Bools, Floats
-from quietside.support.compiled import compiled
+from quietside.support.compiled import compiled, compiled_part
 from quietside.surrogate.surroundings import (
     CANYON,
     ENCLOSED,
@@ -83,6 +83,8 @@ class SourceTerms(NamedTuple):
     """[section, source], if a day's flow passed in one hour."""
     a_power: Floats
     """[section, source, octave]: A-weighted power of one vehicle."""
+    power_db: Floats
+    """[section, source]: its level."""
     a_power_per_m: Floats
     """[section, octave], of all vehicles."""
     segment_m: Floats
@@ -96,7 +98,9 @@ def prepare_sources(geometry: Geometry, sources: Sources) -> SourceTerms:
     a_power, segment_m = sources.power * A_GAINS, np.hypot(ends[:, X1] - ends[:, X0], ends[:, Y1] - ends[:, Y0])
     per_m, enclosure = (a_power * density[..., None]).sum(axis=1), road_enclosure(geometry)
     around = find_surroundings(geometry, per_m.sum(axis=1)[sources.section] * segment_m, enclosure[:, 0, ENCLOSED])
-    return SourceTerms(sources, density, a_power, per_m, segment_m, enclosure, around)
+    return SourceTerms(
+        sources, density, a_power, to_db(a_power.sum(axis=2) + 1e-30), per_m, segment_m, enclosure, around
+    )
 
 
 class PathSummary(NamedTuple):
@@ -114,20 +118,20 @@ class PathSummary(NamedTuple):
     features: Floats
 
 
-@compiled
+@compiled_part
 def _db(ratio: Any) -> Any:
     """Rounded, or trees would split on the rounding errors of shares that are exactly 1."""
     return np.rint(1e5 * np.log10(np.maximum(ratio, _LEAST_SHARE))) / 1e4
 
 
-@compiled
+@compiled_part
 def far_odds(near: float, far: float) -> float:
     """The energy of the far roads over that of the near ones, kept finite."""
     least = _LEAST_SHARE * (near + far) + 1e-30
     return (far + least) / (near + least)
 
 
-@compiled
+@compiled_part
 def _horizon_features(row: Any, horizon: Floats, receiver: Receiver) -> None:
     distance_m, top_m = horizon[:, 0].astype(np.float64), horizon[:, 1].astype(np.float64)
     weight = 1 / (distance_m + 10)
@@ -141,7 +145,7 @@ def _horizon_features(row: Any, horizon: Floats, receiver: Receiver) -> None:
     row.height, row.on_facade, row.ray_count = receiver.height_m, receiver.on_facade, _db(float(len(horizon)))
 
 
-@compiled
+@compiled_part
 def _ring_features(row: Any, by_type: Floats, sampled: Floats, enclosed: Floats, every: Floats) -> None:
     """Shares by ring: of each type of path, and of the free field of the sampled roads and of all roads.
 
@@ -158,7 +162,7 @@ def _ring_features(row: Any, by_type: Floats, sampled: Floats, enclosed: Floats,
     row.all_roads_as_sampled = _db(received[0] + (received[1:] * ratio[1:]).sum())
 
 
-@compiled
+@compiled_part
 def _weather_features(row: Any, energy: Floats, map_energy: Floats, is_heavy: Bools, total: float) -> None:
     mixed = energy[:, :, 0] * (1 - MEAN_FAVOURABLE) + energy[:, :, 1] * MEAN_FAVOURABLE
     row.far_odds = _db(far_odds(mixed[NEAR].sum(), mixed[FAR].sum()))

@@ -16,7 +16,7 @@ from quietside.indicators.decibels import to_energy
 from quietside.indicators.hourly import EVENT_GAP_S
 from quietside.indicators.sleep import AGE_SHIFTS_DB, INTERVAL_S, awakening_probability
 from quietside.support.arrays import Bools, Floats, Ints
-from quietside.support.compiled import compiled
+from quietside.support.compiled import compiled, compiled_part
 from quietside.surrogate.features import feature_record
 from quietside.surrogate.vehicles import LEVELS, PASSING, PRESENT
 
@@ -63,7 +63,7 @@ class _Curve(NamedTuple):
     energy_above: Floats
 
 
-@compiled
+@compiled_part
 def _curve(counts: Floats, hour_share: Floats, steady: float) -> _Curve:
     present, passing = np.zeros(LEVELS), np.zeros(LEVELS)
     for kind, share in enumerate(hour_share):
@@ -81,7 +81,7 @@ def _curve(counts: Floats, hour_share: Floats, steady: float) -> _Curve:
     )
 
 
-@compiled
+@compiled_part
 def _at(level_db: float, total_db: Floats, values: Floats) -> float:
     """Linear interpolation at one point, held at the ends."""
     after = min(max(int(np.searchsorted(total_db, level_db)), 1), LEVELS - 1)
@@ -89,31 +89,31 @@ def _at(level_db: float, total_db: Floats, values: Floats) -> float:
     return values[after - 1] + beyond * (values[after] - values[after - 1])
 
 
-@compiled
+@compiled_part
 def _log_odds(share: float) -> float:
     share = min(max(share, _TINY), 1 - 100 * _TINY)
     return math.log(share / (1 - share))
 
 
-@compiled
+@compiled_part
 def _present(curve: _Curve, level_db: float) -> float:
     """Vehicles that lift the total above a level; very many where the steady sound alone does."""
     return math.exp(_at(level_db, curve.total_db, curve.log_present) + max(0.0, 3 * (curve.total_db[0] - level_db)))
 
 
-@compiled
+@compiled_part
 def _time_above(curve: _Curve, level_db: float) -> float:
     return _log_odds(1.0 if level_db < curve.total_db[0] else -math.expm1(-_present(curve, level_db)))
 
 
-@compiled
+@compiled_part
 def _log_events(curve: _Curve, level_db: float) -> float:
     log_passing = _at(level_db, curve.total_db, curve.log_passing)
     busy = _present(curve, level_db) + math.exp(log_passing) * EVENT_GAP_S / 3600 + 20 * (level_db < curve.total_db[0])
     return max(log_passing - busy, math.log(_TINY))
 
 
-@compiled
+@compiled_part
 def _disturbed(curve: _Curve, shift_db: float) -> float:
     chance, above_next = 0.0, 0.0
     for level in range(LEVELS - 1, -1, -1):

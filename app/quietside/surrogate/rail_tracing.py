@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from quietside.acoustics.attenuation import new_scratch
+from quietside.acoustics.attenuation import Scratch, new_scratch
 from quietside.acoustics.direct_paths import direct_profile
 from quietside.acoustics.geometry import CLEARANCE, IMPORTANCE, X0, X1, Y0, Y1, Geometry
 from quietside.acoustics.paths import Paths, Receiver, Sampling, first_paths, new_paths, record, start_profile
@@ -16,7 +16,7 @@ from quietside.acoustics.rays import trace_rays
 from quietside.acoustics.tracing import RANGE_M
 from quietside.indicators.decibels import A_GAINS
 from quietside.support.arrays import Floats
-from quietside.support.compiled import compiled
+from quietside.support.compiled import compiled, compiled_part
 from quietside.surrogate.features import MEAN_FAVOURABLE, SourceTerms
 from quietside.surrogate.sparse_tracing import SCREENED_SAMPLING, SEED
 
@@ -31,7 +31,7 @@ _FADES_M, _END_ON, _HIGH_SOURCE_WEIGHT = 400.0, 0.15, 3.0
 _MOST_PATHS = 2048
 
 
-@compiled
+@compiled_part
 def _draw(geometry: Geometry, x: float, y: float, count: int) -> Floats:
     """Rows of segment, x, y and the length that the point stands for. They are evenly spread over the chances."""
     ends, chance = geometry.segments, np.empty(len(geometry.segments), np.float32)
@@ -54,27 +54,28 @@ def _draw(geometry: Geometry, x: float, y: float, count: int) -> Floats:
     return points
 
 
-@compiled
-def _trace(geometry: Geometry, receiver: Receiver, points: Floats, sampling: Sampling) -> Paths:
-    scratch, count = new_scratch(), 0
-    found = new_paths(_MOST_PATHS if sampling.rays else len(points), sampling.rays)
+@compiled_part
+def _trace_directly(
+    geometry: Geometry, scratch: Scratch, receiver: Receiver, points: Floats, sampling: Sampling, found: Paths
+) -> int:
+    """Returns the count of paths."""
+    count = 0
     start_profile(geometry, scratch, receiver)
     for point in range(len(points)):
         segment, x, y = int(points[point, 0]), points[point, 1], points[point, 2]
         path = (direct_profile(geometry, scratch, sampling, receiver, segment, x, y), NONE, 0)
         heading = (x - receiver.x_m, y - receiver.y_m)
         count = record(geometry, scratch, sampling, found, count, path, segment, points[point, 3], heading)
-    if not sampling.rays:
-        return first_paths(found, count, count)
-    taken = np.ones(len(geometry.segments), np.bool_)
-    return first_paths(
-        found, count, min(trace_rays(geometry, scratch, sampling, receiver, taken, SEED, found, count), _MOST_PATHS)
-    )
+    return count
 
 
 @compiled
 def trace_tracks(geometry: Geometry, receiver: Receiver, sampling: Sampling) -> Paths:
-    return _trace(geometry, receiver, _draw(geometry, receiver.x_m, receiver.y_m, POINTS), sampling)
+    scratch, found = new_scratch(), new_paths(_MOST_PATHS, sampling.rays)
+    points, taken = _draw(geometry, receiver.x_m, receiver.y_m, POINTS), np.ones(len(geometry.segments), np.bool_)
+    direct = _trace_directly(geometry, scratch, receiver, points, sampling, found)
+    count = trace_rays(geometry, scratch, sampling, receiver, taken, SEED, found, direct)
+    return first_paths(found, direct, min(count, _MOST_PATHS))
 
 
 @compiled
@@ -82,10 +83,11 @@ def direct_energy(geometry: Geometry, terms: SourceTerms, receivers: Floats, sam
     """At one home's candidates, from the same few points, so that they can be ranked. A whole block gets more."""
     count = COARSE_POINTS * min(4, 1 + len(receivers) // 32)
     points = _draw(geometry, receivers[:, 0].mean(), receivers[:, 1].mean(), count)
-    energy = np.zeros(len(receivers))
+    energy, scratch, paths = np.zeros(len(receivers)), new_scratch(), new_paths(len(points), 0)
     for row, (x_m, y_m, height_m, normal_x, normal_y, on_facade) in enumerate(receivers):
-        paths = _trace(geometry, Receiver(x_m, y_m, height_m, normal_x, normal_y, on_facade > 0), points, sampling)
-        for path, segment in enumerate(paths.segment):
+        receiver = Receiver(x_m, y_m, height_m, normal_x, normal_y, on_facade > 0)
+        for path in range(_trace_directly(geometry, scratch, receiver, points, sampling, paths)):
+            segment = paths.segment[path]
             for band in range(len(A_GAINS)):
                 gain = (1 - MEAN_FAVOURABLE) * paths.gain[path, 0, band] + MEAN_FAVOURABLE * paths.gain[path, 1, band]
                 energy[row] += terms.a_power_per_m[terms.sources.section[segment], band] * gain * paths.length_m[path]

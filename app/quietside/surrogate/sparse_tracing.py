@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from quietside.acoustics.geometry import IMPORTANCE, Geometry
+from quietside.acoustics.ground import BANDS
 from quietside.acoustics.paths import Paths, Receiver, Sampling
 from quietside.acoustics.tracing import REFERENCE_SAMPLING, trace
 from quietside.support.arrays import Floats
-from quietside.support.compiled import compiled
+from quietside.support.compiled import compiled, compiled_part
 from quietside.surrogate.features import POINT_FEATURES, PathSummary, SourceTerms, summarise
 from quietside.surrogate.surroundings import free_field
 
@@ -47,7 +48,7 @@ _LEAST_INDIRECT_SCALE = 0.3
 _PLAIN_VIEW_SHARE = 0.15
 
 
-@compiled
+@compiled_part
 def indirect_scale(in_view: float, indirect: float, corrected: float) -> float:
     """Paths in plain view are exact, so a correction of the total falls on the screened and reflected ones."""
     return max((corrected - in_view) / (indirect + 1e-9), _LEAST_INDIRECT_SCALE)
@@ -88,23 +89,25 @@ def sampling_in(geometry: Geometry, sampling: Sampling) -> Sampling:
 
 
 @compiled
-def _is_in_plain_view(geometry: Geometry, terms: SourceTerms, receiver: Receiver, near_only: Sampling) -> bool:
+def _is_in_plain_view(terms: SourceTerms, receiver: Receiver, near: Paths) -> bool:
     """Whether the near roads in view give a good share of what all roads would give in a free field."""
-    found, in_view = trace(geometry, terms.sources.stroke, receiver, near_only, SEED), 0.0
-    for path in np.flatnonzero(~found.screened):
-        power_per_m = terms.a_power_per_m[terms.sources.section[found.segment[path]]]
-        in_view += (power_per_m * found.gain[path, 0]).sum() * found.length_m[path]
+    in_view = 0.0
+    for path, segment in enumerate(near.segment):
+        for band in range(0 if near.screened[path] else BANDS):
+            power_per_m = terms.a_power_per_m[terms.sources.section[segment], band]
+            in_view += power_per_m * near.gain[path, 0, band] * near.length_m[path]
     return in_view > _PLAIN_VIEW_SHARE * free_field(terms.surroundings, receiver)[0].sum()
 
 
 def trace_sparsely(geometry: Geometry, terms: SourceTerms, receivers: Sequence[Receiver]) -> list[Paths]:
     in_view, screened = sampling_in(geometry, IN_VIEW_SAMPLING), sampling_in(geometry, SCREENED_SAMPLING)
-    near_only = in_view._replace(rays=0)
-    samplings = (in_view if _is_in_plain_view(geometry, terms, point, near_only) else screened for point in receivers)
-    return [
-        trace(geometry, terms.sources.stroke, point, sampling, SEED)
-        for point, sampling in zip(receivers, samplings, strict=True)
-    ]
+    near_only, stroke = in_view._replace(rays=0), terms.sources.stroke
+
+    def to(point: Receiver) -> Paths:
+        is_plain = _is_in_plain_view(terms, point, trace(geometry, stroke, point, near_only, SEED))
+        return trace(geometry, stroke, point, in_view if is_plain else screened, SEED)
+
+    return list(map(to, receivers))
 
 
 def summarise_points(geometry: Geometry, terms: SourceTerms, receivers: Sequence[Receiver]) -> list[PathSummary]:

@@ -4,13 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from quietside.acoustics.geometry import TOP0, WALL_LOSS, X0, X1, Y0, Y1, Geometry, cast, is_wall
 from quietside.acoustics.ground import elevation_m, elevations_m
 from quietside.acoustics.paths import Receiver
 from quietside.acoustics.tracing import RANGE_M
 from quietside.support.arrays import Floats
-from quietside.support.compiled import compiled, compiled_inner
+from quietside.support.compiled import compiled, compiled_inner, compiled_part
 
 RINGS_M = np.array([50.0, 150.0, 500.0, 1200.0])
 RINGS = ("50", "150", "500", "1200", "far")
@@ -36,10 +37,10 @@ class Surroundings(NamedTuple):
 
 
 def _patches(lines: Floats, width_m: float, *amounts: Floats) -> Floats:
-    middles = (lines[:, [X0, Y0]].astype(float) + lines[:, [X1, Y1]]) / 2
-    patch = np.unique(middles // width_m @ [1e6, 1], return_inverse=True)[1]
-    weight = amounts[0] + 1e-12
-    places = [np.bincount(patch, axis * weight) / np.bincount(patch, weight) for axis in middles.T]
+    middles = [(lines[:, start].astype(float) + lines[:, end]) / 2 for start, end in ((X0, X1), (Y0, Y1))]
+    column, row = (np.floor(axis / width_m).astype(np.int64) for axis in middles)
+    patch, weight = pd.factorize((column << 32) + row, sort=True)[0], amounts[0] + 1e-12
+    places = [np.bincount(patch, axis * weight) / np.bincount(patch, weight) for axis in middles]
     patches = np.column_stack([*places, *(np.bincount(patch, amount) for amount in amounts)])
     return patches[np.argsort(patches[:, 0], kind="stable")]
 
@@ -53,7 +54,7 @@ def find_surroundings(geometry: Geometry, segment_power: Floats, enclosure: Floa
     return Surroundings(roads, _patches(walls, _WALL_PATCH_M, wall_m2.astype(float)))
 
 
-@compiled
+@compiled_part
 def free_field(surroundings: Surroundings, receiver: Receiver) -> Floats:
     """[plain or by enclosure, ring]: the energy if nothing stood in the way."""
     energy, roads = np.zeros((2, len(RINGS))), surroundings.roads
@@ -69,7 +70,7 @@ def free_field(surroundings: Surroundings, receiver: Receiver) -> Floats:
     return energy
 
 
-@compiled
+@compiled_part
 def wall_density(surroundings: Surroundings, receiver: Receiver) -> Floats:
     """Wall area over ground area within each reach, the nearer walls counting more."""
     density, walls = np.zeros(len(WALL_REACHES_M)), surroundings.walls
@@ -82,7 +83,7 @@ def wall_density(surroundings: Surroundings, receiver: Receiver) -> Floats:
     return density / (math.pi / 2 * WALL_REACHES_M**2)
 
 
-@compiled
+@compiled_part
 def relief_around(geometry: Geometry, receiver: Receiver) -> tuple[Floats, Floats]:
     """On a ring at each reach, over that reach: how far the ground rises on average, and its standard deviation."""
     rise, spread = np.zeros(len(RELIEF_REACHES_M)), np.zeros(len(RELIEF_REACHES_M))
@@ -122,7 +123,7 @@ def road_enclosure(geometry: Geometry) -> Floats:
     ENCLOSED runs from 0 in the open to 3 between tall, close walls on both sides, and WALL_BEHIND from 0 to 1 for the
     far wall alone; both are our own indexes. CANYON is `_canyon_gain`, or 0 without two walls.
     """
-    hit_m, hit_id = np.empty(64), np.empty(64, np.int32)
+    hit_m, hit_id = np.empty(64), np.empty(64, np.int64)
     segments, wall_m, top_m = geometry.segments, np.empty(2), np.empty(2)
     enclosure = np.zeros((len(segments), 2, 3), np.float32)
     for segment in range(len(segments)):

@@ -5,9 +5,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from quietside.acoustics.ground import BANDS
 from quietside.acoustics.passby import POWER_SPREAD_DB
 from quietside.support.arrays import Floats, Ints
-from quietside.support.compiled import compiled
+from quietside.support.compiled import compiled, compiled_inner, compiled_part
 from quietside.surrogate.features import PathSummary, SourceTerms
 from quietside.surrogate.sparse_tracing import indirect_scale
 
@@ -21,7 +22,7 @@ _offsets_db = np.arange(-_SPREAD_BINS, _SPREAD_BINS + 1)
 _SPREAD = np.array([NormalDist(-0.115 * POWER_SPREAD_DB**2, POWER_SPREAD_DB).pdf(db) for db in _offsets_db.tolist()])
 
 
-@compiled
+@compiled_part
 def _gains_along_roads(terms: SourceTerms, summary: PathSummary) -> tuple[Ints, Floats]:
     """Stretches of near road in order: their segment, and [length, gain in plain view, gain by all other paths].
 
@@ -67,12 +68,13 @@ def _gains_along_roads(terms: SourceTerms, summary: PathSummary) -> tuple[Ints, 
     return segments[:count], stretches[:count]
 
 
-@compiled
-def _add_at_level(counts: Floats, energy: float, amount: float) -> None:
-    level_db = min(10 * math.log10(energy + 1e-9), LEVELS - 1.001)
-    if level_db > 0:
-        counts[int(level_db)] += amount * (1 - level_db % 1)
-        counts[int(level_db) + 1] += amount * (level_db % 1)
+@compiled_inner
+def _add_at_level(counts: Floats, kind: int, level_db: float, amount: float) -> None:
+    if level_db > 0 and amount > 0:
+        level_db = min(level_db, LEVELS - 1.001)
+        below = int(level_db)
+        counts[kind, below] += amount * (1 - (level_db - below))
+        counts[kind, below + 1] += amount * (level_db - below)
 
 
 @compiled
@@ -83,31 +85,33 @@ def count_vehicles(terms: SourceTerms, summary: PathSummary, near_energy: Floats
     Together they give `near_energy` [weather].
     """
     segments, stretches = _gains_along_roads(terms, summary)
-    sources = terms.sources
-    vehicle_power = np.zeros((len(segments), sources.kind.shape[1]))
-    in_view = indirect = 1e-9
+    sources, in_view, indirect = terms.sources, 1e-9, 1e-9
     for row, segment in enumerate(segments):
-        for source in range(sources.kind.shape[1]):
-            vehicle_power[row, source] = terms.a_power[sources.section[segment], source].sum()
-        emitted = terms.a_power_per_m[sources.section[segment]].sum() * stretches[row, 0]
-        in_view, indirect = in_view + emitted * stretches[row, 1], indirect + emitted * stretches[row, 2]
+        for band in range(BANDS):
+            emitted = terms.a_power_per_m[sources.section[segment], band] * stretches[row, 0]
+            in_view, indirect = in_view + emitted * stretches[row, 1], indirect + emitted * stretches[row, 2]
 
-    counts = np.zeros((len(near_energy), 2, len(sources.kinds.is_heavy), LEVELS))
+    counts, gain_db = np.zeros((len(near_energy), 2, len(sources.kinds.is_heavy), LEVELS)), np.empty(len(segments))
     for weather, energy in enumerate(near_energy):
-        scale = indirect_scale(in_view, indirect, energy)
-        gain = (stretches[:, 1] + scale * stretches[:, 2]) * (energy / (in_view + scale * indirect))
-        peak = 0
+        scale, present, passing = (
+            indirect_scale(in_view, indirect, energy),
+            counts[weather, PRESENT],
+            counts[weather, PASSING],
+        )
+        peak, to_energy = 0, energy / (in_view + scale * indirect)
         for row, segment in enumerate(segments):
-            peak = row if gain[row] > gain[peak] else peak
+            gain_db[row] = 10 * math.log10((stretches[row, 1] + scale * stretches[row, 2]) * to_energy + 1e-300)
+            peak = row if gain_db[row] > gain_db[peak] else peak
             track_ends = row + 1 == len(segments) or sources.stroke[segments[row + 1]] != sources.stroke[segment]
+            here, loudest = sources.section[segment], sources.section[segments[peak]]
             for source in range(sources.kind.shape[1]):
-                kind = sources.kind[sources.section[segment], source]
-                present = terms.vehicles_per_m[sources.section[segment], source] * stretches[row, 0]
-                _add_at_level(counts[weather, PRESENT, kind], vehicle_power[row, source] * gain[row], present)
+                vehicles = terms.vehicles_per_m[here, source] * stretches[row, 0]
+                _add_at_level(
+                    present, sources.kind[here, source], terms.power_db[here, source] + gain_db[row], vehicles
+                )
                 if track_ends:
-                    flow = sources.daily_flow[sources.section[segments[peak]], source]
-                    kind = sources.kind[sources.section[segments[peak]], source]
-                    _add_at_level(counts[weather, PASSING, kind], vehicle_power[peak, source] * gain[peak], flow)
+                    peak_db = terms.power_db[loudest, source] + gain_db[peak]
+                    _add_at_level(passing, sources.kind[loudest, source], peak_db, sources.daily_flow[loudest, source])
             peak = row + 1 if track_ends else peak
 
     spread = np.zeros_like(counts)

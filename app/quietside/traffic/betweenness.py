@@ -82,9 +82,10 @@ def _accumulate(
     for origin in np.flatnonzero(sent):
         arrival_ms[origin], routes[origin] = 0, 1.0
         count, in_reach = 0, 0.0
-        queue = [(0, origin)]
+        queue = [np.int64(origin)]  # the time of arrival in the upper bits, and the junction in the lower
         while queue:
-            now_ms, node = heapq.heappop(queue)
+            now_ms, node = queue[0] >> 32, queue[0] & 0xFFFFFFFF
+            heapq.heappop(queue)
             if now_ms > arrival_ms[node]:
                 continue
             settled[count] = node
@@ -96,7 +97,7 @@ def _accumulate(
                     routes[head] += routes[node]
                 elif then_ms < arrival_ms[head] and then_ms <= limit_ms:
                     arrival_ms[head], routes[head] = then_ms, routes[node]
-                    heapq.heappush(queue, (then_ms, head))
+                    heapq.heappush(queue, then_ms << 32 | head)
 
         trips = sent[origin] / in_reach if shared and in_reach > 0 else sent[origin]
         for node in settled[:count][::-1]:
@@ -105,7 +106,8 @@ def _accumulate(
                 if arrival_ms[node] + times_ms[edge] == arrival_ms[heads[edge]]:
                     flows[edge] += routes[node] * trips_per_route[heads[edge]]
                     trips_per_route[node] += trips_per_route[heads[edge]]
-        arrival_ms[settled[:count]] = _UNREACHED
+        for node in settled[:count]:
+            arrival_ms[node] = _UNREACHED
     return flows
 
 

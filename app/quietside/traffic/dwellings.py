@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.spatial import KDTree
 
 from quietside.osm.tags import STOREY_M
-from quietside.support.arrays import Bools, Floats
+from quietside.support.arrays import Bools, Floats, nearest
 from quietside.traffic.links import points_along
 
 _DWELLINGS_PER_M_BY_DENSITY = ((4.0, 12.0), (0.13, 0.3))
@@ -54,11 +53,12 @@ def _dwellings_in(buildings: pd.DataFrame) -> Floats:
 
 
 def _centres_m(buildings: pd.DataFrame) -> Floats:
-    return shapely.bounds(buildings.geometry.to_numpy()).reshape(-1, 2, 2).mean(axis=1)
+    boxes = shapely.bounds(buildings.geometry.to_numpy())
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
 
 
 def far_from_buildings(points_m: Floats, buildings: pd.DataFrame) -> Bools:
-    return np.isinf(KDTree(_centres_m(buildings)).query(points_m, distance_upper_bound=_MAPPED_WITHIN_M)[0])
+    return np.isinf(nearest(_centres_m(buildings), points_m, within=_MAPPED_WITHIN_M)[0])
 
 
 def dwellings_served(links: pd.DataFrame, buildings: pd.DataFrame) -> tuple[Floats, Floats]:
@@ -72,10 +72,10 @@ def dwellings_served(links: pd.DataFrame, buildings: pd.DataFrame) -> tuple[Floa
         return guess, np.zeros(len(links))
     points_m, line = points_along(links.geometry.iloc[fronted], _SPACING_M)
     link = fronted[line]
-    distance_m, point = KDTree(points_m).query(_centres_m(buildings), distance_upper_bound=_FARTHEST_STREET_M)
+    distance_m, point = nearest(points_m, _centres_m(buildings), within=_FARTHEST_STREET_M)
     served = np.isfinite(distance_m)
-    dwellings, nearest = _dwellings_in(buildings)[served], link[point[served]]
+    dwellings, own_link = _dwellings_in(buildings)[served], link[point[served]]
     bare = far_from_buildings(points_m, buildings)
     bare_share = np.bincount(link, bare, len(links)) / np.maximum(1, np.bincount(link, minlength=len(links)))
-    mapped = np.bincount(nearest, dwellings, len(links))
-    return np.maximum(mapped, bare_share * guess), np.bincount(nearest, dwellings > 0, len(links)).astype(float)
+    mapped = np.bincount(own_link, dwellings, len(links))
+    return np.maximum(mapped, bare_share * guess), np.bincount(own_link, dwellings > 0, len(links)).astype(float)
