@@ -1,7 +1,9 @@
 """The indices of Haselhoff et al.'s land-use study that go beyond levels."""
 
+from functools import lru_cache
+
 import numpy as np
-from scipy import signal
+from scipy import fft, signal
 
 from quietside.indicators.decibels import to_db
 from quietside.measure.spectrum import between
@@ -34,9 +36,17 @@ def _binned(hz: Floats, density: Floats, edges_hz: Floats) -> Floats:
     return np.add.reduceat(density[: edges[-1]], edges[:-1]) / np.diff(edges)
 
 
+@lru_cache(4)
+def _window(samples: int) -> Floats:
+    """With an energy of 1. `signal.periodogram` makes it anew each time, which takes most of its time."""
+    window = signal.get_window(("tukey", 0.1), samples)
+    return window / np.sqrt(np.square(window).sum())
+
+
 def fine_spectra(samples: Floats, rate_hz: int) -> tuple[Floats, Floats]:
     """Densities in the bins of the link density [1 or, if it cannot serve, 0; bin] and of the bioacoustic index."""
-    hz, density = signal.periodogram(samples, rate_hz, window=("tukey", 0.1))
+    hz = fft.rfftfreq(len(samples), 1 / rate_hz)
+    density = 2 / rate_hz * np.abs(fft.rfft((samples - samples.mean()) * _window(len(samples)))) ** 2
     serves = len(samples) == SNIPPET_S * rate_hz and rate_hz >= 2 * LINK_TOP_HZ and density.any()
     links = _binned(hz, density, _LINK_EDGES_HZ)[np.newaxis] if serves else np.empty((0, len(_LINK_EDGES_HZ) - 1))
     return links, _binned(hz, density, _BIRD_EDGES_HZ)

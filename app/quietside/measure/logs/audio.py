@@ -1,6 +1,7 @@
 """A log that is a recording."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from quietside.measure.logs.samples import SECOND, EpochSamples, FineSpectra, Lo
 from quietside.measure.logs.timeline import on_local_clock
 from quietside.measure.soundscape import SNIPPET_S, fine_spectra
 from quietside.measure.spectrum import AUDIBLE, BANDS_HZ, EXACT_HZ, a_weighted
-from quietside.support.arrays import Floats
+from quietside.support.arrays import Floats, Ints
 from quietside.support.errors import InputError, LimitError
 from quietside.support.progress import Progress
 
@@ -31,6 +32,7 @@ RATES_HZ = (16_000, 384_000)
 MAX_DAYS = 8
 
 _CLIPPED = 0.9999
+_THREADS = 2
 
 
 @cache
@@ -71,11 +73,18 @@ class Filterbank:
         edges = np.array([first_sample(self._steps_done + step, self._rate_hz) for step in range(steps + 1)])
         self._steps_done += steps
         energy = np.full((steps, len(BANDS_HZ)), np.nan)
-        for stage, bands in enumerate(self._stages):
-            for band in bands:
-                squares = np.square(self._filter(stage, band, samples))
-                energy[:, band] = np.add.reduceat(squares, edges[:-1] - edges[0]) / np.diff(edges)
-            samples, edges = self._filter(stage, None, samples)[edges[0] % 2 :: 2], (edges + 1) // 2
+
+        def fill(stage: int, band: int, samples: Floats, edges: Ints) -> None:
+            squares = np.square(self._filter(stage, band, samples))
+            energy[:, band] = np.add.reduceat(squares, edges[:-1] - edges[0]) / np.diff(edges)
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            filling = []
+            for stage, bands in enumerate(self._stages):
+                filling += [pool.submit(fill, stage, band, samples, edges) for band in bands]
+                samples, edges = self._filter(stage, None, samples)[edges[0] % 2 :: 2], (edges + 1) // 2
+            for one in filling:
+                one.result()
         return energy
 
 
