@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -34,10 +35,23 @@ def parse_tags(text: str) -> dict[str, str]:
     return dict([_ESCAPED.sub(lambda code: chr(int(code[1], 16)), part) for part in pair] for pair in pairs)
 
 
+def _read_ahead(stream: IO[bytes]) -> Iterator[bytes]:
+    """The next block is read while this one is used, so that the other process need not wait."""
+
+    def read() -> bytes:
+        return stream.read(_BLOCK_BYTES) + stream.readline()
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(read)
+        while block := coming.result():
+            coming = reader.submit(read)
+            yield block
+
+
 def _blocks(stream: IO[bytes]) -> Iterator[tuple[str, bytes]]:
     """Whole lines, with the name of their section."""
     section = ""
-    while block := stream.read(_BLOCK_BYTES) + stream.readline():
+    for block in _read_ahead(stream):
         if not block.endswith(b"\n"):  # the other process has failed, and will say why
             return
         for index, part in enumerate((b"\n" + block).split(b"\n#")):

@@ -9,6 +9,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -21,8 +22,10 @@ from rtree import index
 
 from quietside.osm.grid import Box
 from quietside.osm.layers import Features, Layer
+from quietside.support.arrays import Ints, in_chunks
 from quietside.support.errors import DamagedError
 from quietside.support.files import is_whole_database, open_database
+from quietside.support.progress import in_parallel
 
 FORMAT_VERSION = 7
 
@@ -31,6 +34,7 @@ COLUMNS = pa.schema({"osm_id": pa.string(), "tags": pa.string(), "wkb": pa.binar
 
 _SQUARE_DEGREES = 0.01
 _FILE_BYTES_A_PILE, _MOST_PILES = 20_000_000, 200
+_AREAS_A_TASK, _THREADS = 200, 2
 _SIDES = ["west", "south", "east", "north"]
 _PACKED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 _SCHEMA = """
@@ -112,20 +116,30 @@ def _piles(features: Iterable[Features], folder: Path, count: int) -> Iterator[p
             piles[one].close()
 
 
+def _packed(features: pa.RecordBatch) -> pa.Buffer:
+    with pa.ipc.new_stream(packed := pa.BufferOutputStream(), COLUMNS, options=_PACKED) as writer:
+        writer.write_batch(features)
+    return packed.getvalue()
+
+
 def _add(database: sqlite3.Connection, pile: pa.Table) -> None:
     pile = pile.sort_by([("layer", "ascending"), ("square", "ascending")]).combine_chunks()
     sides = zip(_SIDES, ("min", "min", "max", "max"), strict=True)
-    areas, start = pile.group_by(["layer", "square"], use_threads=False).aggregate([*sides, ([], "count_all")]), 0
+    areas = pile.group_by(["layer", "square"], use_threads=False).aggregate([*sides, ([], "count_all")])
     areas, [stored] = (
         areas.sort_by([("layer", "ascending"), ("square", "ascending")]),
         pile.select(COLUMNS.names).to_batches(),
     )
-    for layer, _, *box, size in zip(*areas.to_pydict().values(), strict=True):
-        with pa.ipc.new_stream(packed := pa.BufferOutputStream(), COLUMNS, options=_PACKED) as writer:
-            writer.write_batch(stored.slice(start, size))
+    starts = np.r_[0, areas["count_all"].to_numpy().cumsum()]
+
+    def pack(some: Ints) -> list[pa.Buffer]:
+        return [_packed(stored[starts[area] : starts[area + 1]]) for area in some]
+
+    parts = in_parallel(pack, in_chunks(np.arange(len(areas)), _AREAS_A_TASK), _THREADS)
+    blobs = chain.from_iterable(some for _, some in parts)
+    for layer, _, *box, _, blob in zip(*areas.to_pydict().values(), blobs, strict=True):
         area = database.execute("INSERT INTO areas VALUES (NULL, ?, ?, ?, ?, ?)", (layer, *box)).lastrowid
-        database.execute("INSERT INTO features VALUES (?, ?)", (area, packed.getvalue()))
-        start += size
+        database.execute("INSERT INTO features VALUES (?, ?)", (area, blob))
 
 
 def write_store(path: Path, features: Iterable[Features], file_bytes: int = 0) -> None:
