@@ -121,9 +121,9 @@ def releases(figures: dict[str, Any]) -> list[str]:
         "home_ms": "A warm home, ms",
         "first_answer_s": "The first answer after an install, s",
     }
-    pairs = ((label, both["released"][name], both["now"][name]) for name, label in labels.items())
-    rows = ([label, f"{old:.3g}", f"{new:.3g}", f"{old / new:.2f}"] for label, old, new in pairs)
-    return [table("", ["Aachen, by processor time", "0.2.0", "Now", "Ratio"], rows)]
+    pairs = ((label, both["released"][name], both["now"][name], both["whole"][name]) for name, label in labels.items())
+    rows = ([label, f"{old:.3g}", f"{new:.3g}", f"{old / new:.2f}", f"{whole:.3g}"] for label, old, new, whole in pairs)
+    return [table("", ["Aachen, by processor time", "0.2.0", "Now", "Ratio", "Now, with tracks and earthworks"], rows)]
 
 
 def headline(figures: dict[str, Any]) -> list[str]:

@@ -3,10 +3,8 @@
 import numpy as np
 
 from quietside.support.arrays import Floats
-from quietside.support.compiled import compiled
 
 
-@compiled
 def peak_energy(place_m: Floats, length_m: Floats, energy_m: Floats, train_m: float) -> float:
     """Each path stands for `length_m` of track around its place, on an axis along which the tracks lie far apart.
 
@@ -15,9 +13,8 @@ def peak_energy(place_m: Floats, length_m: Floats, energy_m: Floats, train_m: fl
     edges_m = np.concatenate((place_m - length_m / 2, place_m + length_m / 2))
     order, steps = np.argsort(edges_m), np.concatenate((energy_m / length_m, -energy_m / length_m))
     edges_m, density = edges_m[order], np.cumsum(steps[order])
-    summed, longest_m = np.zeros(len(order)), length_m.max() + 1
-    for edge in range(1, len(order)):
-        is_gap = edges_m[edge] - edges_m[edge - 1] > longest_m  # where only rounding errors are left
-        summed[edge] = summed[edge - 1] + (0.0 if is_gap else density[edge - 1] * (edges_m[edge] - edges_m[edge - 1]))
+    apart_m = np.diff(edges_m)
+    apart_m[apart_m > length_m.max() + 1] = 0  # a gap, where only rounding errors are left
+    summed = np.concatenate(([0.0], np.cumsum(density[:-1] * apart_m)))
     ahead = np.interp(edges_m + train_m, edges_m, summed) - summed
     return max(ahead.max(), (summed - np.interp(edges_m - train_m, edges_m, summed)).max()) / train_m

@@ -64,7 +64,7 @@ def _of_the_loudest_side(scene: Scene, sound: RailSound, conditions: Conditions)
         paths.length_m, railway.segment_m[paths.segment], paths.distance_m + railway.segment_m[paths.segment]
     )
     peaks = [
-        peak_energy(railway.place_m[paths.segment], length_m, one.copy(), about.train_m[section[one.argmax()], sort])
+        peak_energy(railway.place_m[paths.segment], length_m, one, about.train_m[section[one.argmax()], sort])
         for sort, one in enumerate(per_train.T)
         if one.any()
     ]
