@@ -11,14 +11,14 @@ import numpy as np
 from benchmarks.bench import Bench
 
 VIEW_PX = 840, 800
-"""The map of the page in a window of 1280 by 800. It opens at zoom 18, where it draws tiles of zoom 17."""
+"""The map of the page in a window of 1280 by 800. It opens at zoom 18."""
 
 _CENTRE, _NEARBY = (6.0839, 50.7753), (6.0905, 50.7785)
 
 
 def _view(lon: float, lat: float) -> list[str]:
     middle, half_m = np.array(mercantile.xy(lon, lat)), np.array(VIEW_PX) / 2 * mercantile.CE / 256 / 2**18
-    tiles = mercantile.tiles(*mercantile.lnglat(*middle - half_m), *mercantile.lnglat(*middle + half_m), 17)
+    tiles = mercantile.tiles(*mercantile.lnglat(*middle - half_m), *mercantile.lnglat(*middle + half_m), 18)
     return [f"/v1/tiles/{tile.z}/{tile.x}/{tile.y}.mvt" for tile in tiles]
 
 

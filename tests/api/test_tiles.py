@@ -44,6 +44,12 @@ def test_a_tile_has_the_levels_of_the_view_and_walls_that_span_them(service):
     assert max(spans_db) > 10
 
 
+def test_the_closest_tiles_have_the_levels_of_their_parent(service):
+    whole = {one["id"]: one for one in properties(service.http.get(path(TILE)), "buildings")}
+    quarters = [properties(service.http.get(path(child)), "buildings") for child in mercantile.children(TILE)]
+    assert {one["id"]: one for quarter in quarters for one in quarter} == whole
+
+
 def test_gdal_reads_a_tile_in_its_place(service, tmp_path):
     (file := tmp_path / f"{TILE.z}-{TILE.x}-{TILE.y}.mvt").write_bytes(service.http.get(path(TILE)).content)
     drawn = pyogrio.read_dataframe(file, layer="buildings").to_crs(4326).dropna(subset="lden_most")

@@ -14,7 +14,7 @@ from quietside.api.problems import documented
 from quietside.exposure.provenance import describe_credit
 from quietside.osm.maps import Maps
 from quietside.planning.tile_cache import TileCache
-from quietside.planning.vector_tiles import ABOUT, GREATEST_ZOOM, LEAST_ZOOM
+from quietside.planning.vector_tiles import ABOUT, CLOSEST_ZOOM, GREATEST_ZOOM, LEAST_ZOOM
 
 MEDIA_TYPE = "application/vnd.mapbox-vector-tile"
 
@@ -63,7 +63,7 @@ def get_tilejson(request: Request) -> TileJSON:
 )
 async def get_tile(
     request: Request,
-    z: Annotated[int, Path(ge=0, le=GREATEST_ZOOM, examples=[17])],
+    z: Annotated[int, Path(ge=0, le=CLOSEST_ZOOM, examples=[17])],
     x: Annotated[int, Path(ge=0, examples=[74618])],
     y: Annotated[int, Path(ge=0, examples=[37940])],
 ) -> Response:

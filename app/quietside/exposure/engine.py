@@ -65,6 +65,12 @@ class Engine(ABC, Generic[Trace]):
     ) -> Floats:
         """[point, hour, hourly indicator], each point under its own conditions."""
 
+    def hourly_levels(
+        self, scene: Scene, immissions: Sequence[Immission[Trace]], conditions: Sequence[Conditions]
+    ) -> Floats:
+        """The same, but all except LAeq may be NaN."""
+        return self.hourly_indicators(scene, immissions, conditions)
+
     @abstractmethod
     def map_energy(self, scene: Scene, immission: Immission[Trace]) -> tuple[Floats, float]:
         """Under the map convention: [kind, condition] at a day's flow per hour, and its error to expect in dB."""

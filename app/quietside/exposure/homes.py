@@ -194,7 +194,7 @@ def _indicators(
         [key[2] for key in by_key],
     )
     of_side = np.array([[number[key] for key in named[:2]] for named in keys])
-    hours = engine.hourly_indicators(scene, distinct, owns)
+    hours = (engine.hourly_levels if options.levels_only else engine.hourly_indicators)(scene, distinct, owns)
     map_energy, map_sd_db = zip(*(engine.map_energy(scene, one) for one in distinct), strict=True)
     map_hours_db = [own.hourly_laeq_db(one, scene.sources.kinds) for one, own in zip(map_energy, owns, strict=True)]
     periods = options.conditions.periods

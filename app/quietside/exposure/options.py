@@ -151,6 +151,8 @@ class Options:
     """Whether the results have bedroom columns, for receivers that name a side."""
     whole_buildings: bool = False
     """Take the extremes over all of a building's walls, and not only over those of the home at the point."""
+    levels_only: bool = False
+    """The indicators that do not follow from the hours' LAeq may be left as NaN."""
 
     def __post_init__(self) -> None:
         if self.engine not in get_args(EngineName):

@@ -13,6 +13,7 @@ from quietside.exposure.facades import SAME_SIDE_COSINE
 from quietside.exposure.options import FAVOURABLE_BY_HOUR, Conditions
 from quietside.exposure.provenance import model_version
 from quietside.exposure.rail_engines import RailSurrogate
+from quietside.indicators.catalogue import HOURLY_NAMES
 from quietside.indicators.decibels import to_db
 from quietside.scene.scene import Scene
 from quietside.support.arrays import Bools, Floats
@@ -28,7 +29,7 @@ _NEXT_ALONG_M = 6.0
 _NEIGHBOUR_WEIGHT = 0.35
 _TIE_DB = 0.5
 
-_IN_VIEW = POINT_FEATURES.index("in_view")
+_IN_VIEW, _LAEQ = POINT_FEATURES.index("in_view"), HOURLY_NAMES.index("laeq")
 
 
 def _on_one_side(points: Floats) -> Bools:
@@ -147,6 +148,14 @@ class SurrogateEngine(Engine[Corrected]):
         points = zip(immissions, conditions, strict=True)
         hours = join_hours([describe_hours(terms, point.trace, *days[own]) for point, own in points])
         return predict_hours(hours, self._trees.predict).reshape(len(immissions), len(FAVOURABLE_BY_HOUR), -1)
+
+    def hourly_levels(
+        self, scene: Scene, immissions: Sequence[Immission[Corrected]], conditions: Sequence[Conditions]
+    ) -> Floats:
+        hours = np.full((len(immissions), len(FAVOURABLE_BY_HOUR), len(HOURLY_NAMES)), np.nan)
+        for own_hours, point, own in zip(hours, immissions, conditions, strict=True):
+            own_hours[:, _LAEQ] = own.hourly_laeq_db(point.trace.energy.sum(axis=0), scene.sources.kinds)
+        return hours
 
     def map_energy(self, scene: Scene, immission: Immission[Corrected]) -> tuple[Floats, float]:
         return immission.trace.map_energy, self._error_db(MAP_LEVEL, immission.trace.summary.features)

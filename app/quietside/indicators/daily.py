@@ -1,6 +1,7 @@
 """From a façade's 24 hours to the indicators of a dwelling. Hour 0 is 00:00-01:00, and ranges are half-open."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 
 import numpy as np
@@ -60,6 +61,7 @@ class Periods:
 DIRECTIVE_PERIODS = Periods()
 
 _CHILD_PERIODS = {"0_3": Periods(8, 16, 19), "3_12": Periods(8, 16, 21), "12_18": Periods(8, 17, 22)}
+_WHOLE_DAY = np.arange(HOURS)
 _CHILD_EVENING = _hours(16, 21)
 _CHILD_NIGHT = _hours(21, 7)
 _EVENING_WEIGHTS = (_CHILD_EVENING - 11) / 5
@@ -83,28 +85,27 @@ def dwelling_indicators(hourly: Floats, periods: Periods = DIRECTIVE_PERIODS) ->
 
 def map_levels_db(laeq_db: Floats, periods: Periods = DIRECTIVE_PERIODS) -> Floats:
     """Return MAP_LEVELS [..., 2] from the hourly levels [..., 24] under the map convention."""
-    levels = _equivalent_levels(laeq_db, periods)
-    return np.stack([levels["lden"], levels["lnight"]], axis=-1)
+    energy, night = to_energy(laeq_db), _hours(periods.night, periods.day)
+    return np.stack([_level_db(energy, _WHOLE_DAY, periods.penalties_db()), _level_db(energy, night)], axis=-1)
+
+
+def _level_db(energy: Floats, hours: Ints, penalties_db: Floats | float = 0.0) -> Floats:
+    return to_db((energy * to_energy(penalties_db))[..., hours].mean(axis=-1))
 
 
 def _equivalent_levels(laeq_db: Floats, periods: Periods) -> dict[str, Floats]:
-    energy = to_energy(laeq_db)
-
-    def level_over(hours: Ints, penalties_db: Floats | float = 0.0) -> Floats:
-        return to_db((energy * to_energy(penalties_db))[..., hours].mean(axis=-1))
-
-    whole_day = np.arange(HOURS)
+    level_over = partial(_level_db, to_energy(laeq_db))
     values = {
-        "laeq24": level_over(whole_day),
+        "laeq24": level_over(_WHOLE_DAY),
         "lday": level_over(_hours(periods.day, periods.evening)),
         "levening": level_over(_hours(periods.evening, periods.night)),
         "lnight": level_over(_hours(periods.night, periods.day)),
-        "lden": level_over(whole_day, periods.penalties_db()),
+        "lden": level_over(_WHOLE_DAY, periods.penalties_db()),
         "lnight_children": level_over(_CHILD_NIGHT),
         "laeq_evening": level_over(_CHILD_EVENING),
     }
     for ages, child in _CHILD_PERIODS.items():
-        values[f"lden_{ages}"] = level_over(whole_day, child.penalties_db())
+        values[f"lden_{ages}"] = level_over(_WHOLE_DAY, child.penalties_db())
         if ages in _SCHOOL_AGES:
             values[f"len_{ages}"] = level_over(_hours(child.evening, child.day), child.penalties_db())
     return values

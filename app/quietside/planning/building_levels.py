@@ -1,5 +1,6 @@
 """The levels of whole buildings and of each stretch of their walls, as a map draws them."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,7 +70,7 @@ def building_levels(estimator: Estimator, options: Options, homes: Homes) -> lis
             estimator.scenes.get(homes.source, homes.cell, options.overrides),
         )
         sides = choose_sides(engine, scene, homes, placed := place_homes(scene, homes, options), options)
-        estimates = describe_homes(engine, scene, homes, placed, sides, options)
+        estimates = describe_homes(engine, scene, homes, placed, sides, replace(options, levels_only=True))
         for row, (one, home) in enumerate(zip(placed, sides, strict=True)):
             if one.facades and home and (coarse_db := home[0].candidates_db) is not None:
                 walls[row] = _walls(scene, one.building, one.facades.receivers, coarse_db, home)

@@ -18,6 +18,8 @@ from quietside.planning.building_levels import LEVELS, OF_WALLS, BuildingLevels
 from quietside.support.arrays import Floats, Objects
 
 LEAST_ZOOM, FOOTPRINT_ZOOM, GREATEST_ZOOM = 8, 16, 17
+CLOSEST_ZOOM = 18
+"""Its tiles show nothing more, but a close view is coloured sooner, since fewer of their buildings lie outside it."""
 SQUARES_ACROSS = 16
 
 _EXTENT = 4096

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import threading
+import zlib
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -58,7 +59,7 @@ def _size_bytes(scene: Scene) -> int:
 
 
 def _write(scene: Scene, path: Path) -> None:
-    """One compressed column of bytes for each array. The grid is left out, since it is quicker to make anew."""
+    """A compressed column of bytes for each array, and a checksum. The grid is quicker to make anew."""
     arrays = {name: np.asarray(one, order="C") for name, one in _arrays(scene).items() if name not in _MADE_ANEW}
     columns = {
         name: pa.LargeListArray.from_arrays([0, one.nbytes], one.reshape(-1).view(np.uint8))
@@ -66,13 +67,17 @@ def _write(scene: Scene, path: Path) -> None:
     }
     kinds = {name: json.dumps([one.dtype.str, one.shape]) for name, one in arrays.items()}
     batch = pa.record_batch(columns, metadata=kinds)
-    with pa.ipc.new_file(path, batch.schema, options=_PACKED) as file:
-        file.write_batch(batch)
+    with pa.ipc.new_stream(packed := pa.BufferOutputStream(), batch.schema, options=_PACKED) as stream:
+        stream.write_batch(batch)
+    content = packed.getvalue().to_pybytes()
+    path.write_bytes(content + zlib.crc32(content).to_bytes(4))
 
 
 def _read(path: Path, cell: Cell) -> Scene:
-    with pa.OSFile(str(path)) as file:
-        batch = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False)).get_batch(0)
+    content = memoryview(path.read_bytes())
+    if zlib.crc32(content[:-4]).to_bytes(4) != content[-4:]:
+        raise ValueError("The scene is damaged.")
+    batch = pa.ipc.open_stream(content[:-4], options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()
     arrays: dict[str, Any] = dict.fromkeys(_MADE_ANEW, np.zeros(1))
     for name, kind in batch.schema.metadata.items():
         dtype, shape = json.loads(kind)
@@ -95,11 +100,11 @@ class SceneCache:
         return self._remembered(source, cell, overrides)
 
     def _path(self, source: MapSource, cell: Cell, overrides: Overrides) -> Path:
-        return self._directory / f"{source.key}-{cell.id}-{scene_version()}{overrides.key}.arrow"
+        return self._directory / f"{source.key}-{cell.id}-{scene_version()}{overrides.key}.scene"
 
     def _load_or_build(self, source: MapSource, cell: Cell, overrides: Overrides) -> Scene:
         path = self._path(source, cell, overrides)
-        with suppress(OSError, ValueError, KeyError, pa.ArrowException):
+        with suppress(OSError, ValueError):
             os.utime(path)
             return _read(path, cell)
         scene = assemble_scene(cell, read_layers(source, cell, overrides))

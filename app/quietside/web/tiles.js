@@ -5,7 +5,7 @@ import { byId } from "./dom.js";
 import { PbfReader, VectorTile } from "./vendor/vector-tile/vector-tile.js";
 
 export const FOOTPRINT_ZOOM = 16;
-const [LEAST_ZOOM, GREATEST_ZOOM] = [8, 17];
+const [LEAST_ZOOM, CLOSEST_ZOOM] = [8, 18];
 const AT_ONCE = 2; // a browser has few connections, and a click on a home needs one
 const KEPT = 300;
 
@@ -15,7 +15,7 @@ const running = new Map();
 
 // A tile of squares is drawn twice as wide as Leaflet's, so that a view needs few of them.
 function sourceOf({ x, y, z }) {
-  const zoom = z >= FOOTPRINT_ZOOM ? Math.min(z, GREATEST_ZOOM) : z - 1;
+  const zoom = z >= FOOTPRINT_ZOOM ? Math.min(z, CLOSEST_ZOOM) : z - 1;
   const scale = 2 ** (z - zoom);
   return { path: `${zoom}/${Math.floor(x / scale)}/${Math.floor(y / scale)}`, scale, offset: [x % scale, y % scale] };
 }
