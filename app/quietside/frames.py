@@ -166,7 +166,7 @@ def history(
         maps = estimator.catalogue.current()
         located = locate(lives.homes, maps, settings, report)
         overrides.check_reach(located.lon, located.lat)
-        plan = Plan(lives, located, design, options)
+        plan = Plan(lives, located, design, options, settings.workers)
         about = provenance(options, maps, lives.notes)
         means = Means(plan, estimator.parts(maps, plan.to_estimate, plan.options, report), about["model_version"])
     tables = [pd.concat(chunks, ignore_index=True) for chunks in (means.people(), means.stays(table))[: 1 + stays]]

@@ -5,9 +5,9 @@ Each home is traced once. Its indicators are computed for traffic STEP_DB apart,
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -26,17 +26,20 @@ from quietside.geocode.address import NEAR
 from quietside.indicators.catalogue import DISTANCES, FLOOR_DB, RAIL_LEVELS
 from quietside.indicators.decibels import to_db, to_energy
 from quietside.support.arrays import Floats, Ints, or_none
+from quietside.support.progress import in_parallel
 from quietside.tables.columns import join_result
 from quietside.tables.dates import EPOCH
 from quietside.tables.results import typed_frame
 from quietside.traffic.years import countries_at, index_of
+
+Result = TypeVar("Result")
 
 STEP_DB = 1.5
 _OVERSHOOT_DB = 0.5
 """How far above the base year's traffic the step below it is carried on, to spare another."""
 _STEPS = 64
 """More than any index spans, in both directions."""
-_PEOPLE_AT_A_TIME = 2000
+_PEOPLE_AT_A_TIME, _MOST_THREADS = 2000, 2
 _TEXTS = ("status", "reason", "flags", "match", "matched_address", "building_id", "terrain")
 _NOT_NEEDED = ("outside_windows", "None of the stay's days lies in a window.")
 
@@ -44,7 +47,10 @@ _NOT_NEEDED = ("outside_windows", "None of the stay's days lies in a window.")
 class Plan:
     """What must be estimated for a history whose homes are `located`: the rows `to_estimate`, under `options`."""
 
-    def __init__(self, history: History, located: Receivers, design: Design, options: Options) -> None:
+    def __init__(
+        self, history: History, located: Receivers, design: Design, options: Options, workers: int = 1
+    ) -> None:
+        self._workers = min(workers, _MOST_THREADS)
         self.history, self.design, self.options = history, design, without_year(options)
         self._until = float((design.until - EPOCH).days)
         place = np.where(located.problem.astype(bool), -1 - history.homes.places(), located.places())
@@ -57,29 +63,31 @@ class Plan:
             countries_at(*np.nan_to_num([located.lon[first], located.lat[first]]))
         )
         self.indexes: set[str] = set()
-        below = np.unique(np.concatenate([np.zeros(0, int), *(np.unique(one.key) for _, one in self.spells())]))
+        below = np.unique(np.concatenate([np.zeros(0, int), *self.for_each(lambda _, spells: np.unique(spells.key))]))
         self.keys = np.union1d(below, below + 1)
         """For each row to estimate, its home and its step of traffic."""
         self.to_estimate = located.take(first[self.keys // _STEPS])
         self.to_estimate.own[:, YEAR] = np.nan
         self.to_estimate.own[:, TRAFFIC_DB] = STEP_DB * (self.keys % _STEPS - _STEPS // 2)
 
-    def spells(self) -> Iterator[tuple[Ints, pd.DataFrame]]:
-        """Some people's rows, and their spells, with the `key` of the step below and how far `beyond` it each lies."""
+    def _spells(self, rows: Ints) -> pd.DataFrame:
+        """With the `key` of the step below, and how far `beyond` it each lies."""
+        spells = spells_of(self.history, self.home, rows, self._until)
+        home, fixed = self.home[spells.row], self._fixed_year[spells.row]
+        year = np.where(np.isnan(fixed), spells.year, fixed)
+        pairs, pair = np.unique(self._country[home] * 10_000 + year.astype(int), return_inverse=True)
+        indexes = [index_of(self._countries[one // 10_000], one % 10_000) for one in pairs.tolist()]
+        self.indexes.update([source for _, source in indexes])
+        steps = to_db(np.array([factor for factor, _ in indexes]))[pair] / STEP_DB
+        below = np.where((steps >= 0) & (steps <= _OVERSHOOT_DB / STEP_DB), -1, np.floor(steps)).astype(int)
+        return spells.assign(key=home * _STEPS + below + _STEPS // 2, beyond=steps - below)
+
+    def for_each(self, work: Callable[[Ints, pd.DataFrame], Result]) -> Iterator[Result]:
+        """What `work` makes of some people's rows and their spells, until all the people have had their turn."""
         by_person = np.argsort(self.history.person, kind="stable")
         starts = np.searchsorted(self.history.person[by_person], range(0, len(self.history.ids), _PEOPLE_AT_A_TIME))
-        for rows in np.split(by_person, starts[1:]):
-            spells = spells_of(self.history, self.home, rows, self._until)
-            home, year = (
-                self.home[spells.row],
-                np.where(np.isnan(fixed := self._fixed_year[spells.row]), spells.year, fixed),
-            )
-            pairs, pair = np.unique(self._country[home] * 10_000 + year.astype(int), return_inverse=True)
-            indexes = [index_of(self._countries[one // 10_000], one % 10_000) for one in pairs.tolist()]
-            self.indexes.update(source for _, source in indexes)
-            steps = to_db(np.array([factor for factor, _ in indexes]))[pair] / STEP_DB
-            below = np.where((steps >= 0) & (steps <= _OVERSHOOT_DB / STEP_DB), -1, np.floor(steps)).astype(int)
-            yield rows, spells.assign(key=home * _STEPS + below + _STEPS // 2, beyond=steps - below)
+        found = in_parallel(lambda rows: work(rows, self._spells(rows)), np.split(by_person, starts[1:]), self._workers)
+        return (result for _, result in found)
 
 
 def without_year(options: Options) -> Options:
@@ -182,7 +190,7 @@ class Means:
 
     def people(self) -> Iterator[pd.DataFrame]:
         """A row for each person and window."""
-        return (self._people(rows, spells) for rows, spells in self._plan.spells())
+        return self._plan.for_each(self._people)
 
     def _described_stays(self, rows: Ints, spells: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
         """A row for each stay in each of its windows, or one if it has none; and the row of each spell."""
@@ -201,7 +209,8 @@ class Means:
 
     def stays(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """Each after its row of the user's table. A window's mean is that of its stays, weighted by their `days`."""
-        for rows, spells in self._plan.spells():
+
+        def of_some(rows: Ints, spells: pd.DataFrame) -> pd.DataFrame:
             table, group = self._described_stays(rows, spells)
             first, last = (
                 pd.to_datetime(days, unit="D").dt.strftime("%Y-%m-%d") for days in (table.start, table.end - 1)
@@ -210,15 +219,17 @@ class Means:
             numbers = {"days": table.days.round(3), **self._means(spells, group, len(table))[0]}
             whole = pd.concat([table[["row"]] + 1, texts.astype("str"), pd.DataFrame(numbers)], axis="columns")
             order = np.lexsort((table.window, table.row, self._plan.history.person[table.row]))
-            yield join_result(frame.iloc[table.row.to_numpy()[order]], whole.iloc[order])
+            return join_result(frame.iloc[table.row.to_numpy()[order]], whole.iloc[order])
+
+        return self._plan.for_each(of_some)
 
     def tally(self) -> dict[str, dict[str, int]]:
         """How many of the stays have each status, reason, match and flag. Each counts once."""
         counts: dict[str, Counter[str]] = {
             name: Counter() for name in ("statuses", "reasons", "matches", "flags", "terrain")
         }
-        for rows, spells in self._plan.spells():
-            table = self._described_stays(rows, spells)[0].drop_duplicates("row")
+        for stays, _ in self._plan.for_each(self._described_stays):
+            table = stays.drop_duplicates("row")
             counts["statuses"].update(table.status)
             counts["reasons"].update(plain_reason(reason) for reason in table.reason.dropna())
             counts["terrain"].update(table.terrain.dropna())

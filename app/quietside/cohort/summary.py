@@ -110,8 +110,9 @@ class Results:
             for one in self.columns
             if one.unit and not one.name.startswith(("facade_", "faces_", "snap", "edge", "rail_m", "airport"))
         ]
-        numbers = pd.DataFrame({name: read_variable(frame, name, thousands=False) for name in names})
-        self.answered = numbers[self.texts.status == "ok"]
+        is_ok = (self.texts.status == "ok").to_numpy()
+        numbers = {name: np.asarray(read_variable(frame, name, thousands=False))[is_ok] for name in names}
+        self.answered = pd.DataFrame(numbers, self.texts.index[is_ok], copy=False)
         if len(self.answered) < LEAST_HOMES:
             raise InputError(f"A report needs at least {LEAST_HOMES} answered rows, so that it shows no single home.")
         groups = self.answered.groupby(self.texts.group)
@@ -221,9 +222,14 @@ class Results:
 
     def correlations(self) -> pd.DataFrame:
         """Spearman's, between the indicators that vary and that every answered row has."""
-        values = self.answered.drop(columns=["days", "coverage"], errors="ignore").filter(regex=r"(?<!_lo)(?<!_hi)$")
-        values = values.loc[:, values.notna().all() & (values.ne(values.median()).sum() >= LEAST_HOMES / 2)]
-        return values[sorted(values, key=lambda name: name.endswith("_least") or name == "arp")].rank().corr()
+        names = [
+            name
+            for name, values in self.answered.items()
+            if name not in ("days", "coverage") and not name.endswith(("_lo", "_hi"))
+            if values.notna().all() and values.ne(values.median()).sum() >= LEAST_HOMES / 2
+        ]
+        names.sort(key=lambda name: name.endswith("_least") or name == "arp")
+        return pd.DataFrame({name: self.answered[name].rank() for name in names}, copy=False).corr()
 
 
 def near_copies(rho: pd.DataFrame) -> list[list[str]]:

@@ -1,7 +1,9 @@
 """The default engine: a sparse trace of the paths, corrected and completed by trees."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -145,9 +147,19 @@ class SurrogateEngine(Engine[Corrected]):
         self, scene: Scene, immissions: Sequence[Immission[Corrected]], conditions: Sequence[Conditions]
     ) -> Floats:
         terms, days = self._terms(scene), {one: one.hours(scene.sources.kinds) for one in set(conditions)}
-        points = zip(immissions, conditions, strict=True)
-        hours = join_hours([describe_hours(terms, point.trace, *days[own]) for point, own in points])
-        return predict_hours(hours, self._trees.predict).reshape(len(immissions), len(FAVOURABLE_BY_HOUR), -1)
+        rows_of = defaultdict[int, list[int]](list)  # a point's vehicles are counted once for all its conditions
+        for row, point in enumerate(immissions):
+            rows_of[id(point)].append(row)
+        hours = [
+            describe_hours(
+                terms,
+                immissions[rows[0]].trace,
+                *map(np.concatenate, zip(*(days[conditions[row]] for row in rows), strict=True)),
+            )
+            for rows in rows_of.values()
+        ]
+        found = predict_hours(join_hours(hours), self._trees.predict)
+        return found.reshape(len(immissions), len(FAVOURABLE_BY_HOUR), -1)[np.argsort([*chain(*rows_of.values())])]
 
     def hourly_levels(
         self, scene: Scene, immissions: Sequence[Immission[Corrected]], conditions: Sequence[Conditions]

@@ -55,7 +55,7 @@ def run_history(
     """The batch's own options are `without_year`."""
     started = batch.start(settings, history.homes, progress)
     progress("Sharing out the days", 0, None)
-    plan = Plan(history, started.located, design, options)
+    plan = Plan(history, started.located, design, options, settings.workers)
     sample = batch.complete(started, plan.to_estimate, progress)
     about = provenance(options, started.maps, history.notes)
     progress("Writing", 0, None)
