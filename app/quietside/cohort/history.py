@@ -39,7 +39,7 @@ _OVERSHOOT_DB = 0.5
 """How far above the base year's traffic the step below it is carried on, to spare another."""
 _STEPS = 64
 """More than any index spans, in both directions."""
-_PEOPLE_AT_A_TIME, _MOST_THREADS = 2000, 2
+_PEOPLE_AT_A_TIME, _MOST_THREADS = 1000, 2
 _TEXTS = ("status", "reason", "flags", "match", "matched_address", "building_id", "terrain")
 _NOT_NEEDED = ("outside_windows", "None of the stay's days lies in a window.")
 

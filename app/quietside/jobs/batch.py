@@ -89,7 +89,9 @@ class Batch:
             self._complete(partial(parts_on_cluster, scheduler, shared, progress), rows, progress)
         else:
             self._complete(partial(estimator.parts, maps), rows, progress)
-        return describe_sample(estimator, maps, rows, self.results.answered(), self._options)
+        sample = describe_sample(estimator, maps, rows, self.results.answered(), self._options)
+        estimator.scenes.free_memory()  # for writing the tables
+        return sample
 
     def run(
         self, settings: Settings, receivers: Receivers, progress: Progress, notes: Iterable[str] = ()

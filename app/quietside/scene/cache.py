@@ -99,6 +99,9 @@ class SceneCache:
     def get(self, source: MapSource, cell: Cell, overrides: Overrides = NO_OVERRIDES) -> Scene:
         return self._remembered(source, cell, overrides)
 
+    def free_memory(self) -> None:
+        self._remembered.cache_clear()
+
     def _path(self, source: MapSource, cell: Cell, overrides: Overrides) -> Path:
         return self._directory / f"{source.key}-{cell.id}-{scene_version()}{overrides.key}.scene"
 
