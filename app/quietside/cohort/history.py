@@ -24,7 +24,7 @@ from quietside.exposure.options import Options
 from quietside.exposure.receivers import SIDE, TRAFFIC_DB, WINDOW_DB, YEAR, Receivers
 from quietside.geocode.address import NEAR
 from quietside.indicators.catalogue import DISTANCES, FLOOR_DB, RAIL_LEVELS
-from quietside.indicators.decibels import to_db, to_energy
+from quietside.indicators.decibels import to_db
 from quietside.support.arrays import Floats, Ints, or_none
 from quietside.support.progress import in_parallel
 from quietside.tables.columns import join_result
@@ -39,7 +39,7 @@ _OVERSHOOT_DB = 0.5
 """How far above the base year's traffic the step below it is carried on, to spare another."""
 _STEPS = 64
 """More than any index spans, in both directions."""
-_PEOPLE_AT_A_TIME, _MOST_THREADS = 1000, 2
+_PEOPLE_AT_A_TIME, _MOST_THREADS = 2000, 2
 _TEXTS = ("status", "reason", "flags", "match", "matched_address", "building_id", "terrain")
 _NOT_NEEDED = ("outside_windows", "None of the stay's days lies in a window.")
 
@@ -127,15 +127,16 @@ class Means:
             choices = [values[source] if source else np.nan for source in by_age]
             values[name] = np.choose(spells.age_group.to_numpy() + 1, choices)
         table = np.array([values[column.name] for column in self.columns])
-        table[self._by_energy] = to_energy(table[self._by_energy])
-        return table.T
+        table[self._by_energy] = np.exp(table[self._by_energy] * (np.log(10) / 10))  # `to_energy` is far slower
+        return np.ascontiguousarray(table.T)
 
     def _means(self, spells: pd.DataFrame, group: Ints, size: int) -> tuple[dict[str, Floats], Floats]:
         """Each column's mean over the days that have it, and those days as [group, column]."""
         values = self._spell_values(spells)
         weights = sparse.csr_array((spells.days.to_numpy(), (group, np.arange(len(group)))), (size, len(group)))
-        days = weights @ np.isfinite(values)
-        means = weights @ np.nan_to_num(values) / np.where(days > 0, days, np.nan)
+        days = weights @ (is_known := np.isfinite(values))
+        values[~is_known] = 0
+        means = weights @ values / np.where(days > 0, days, np.nan)
         means[:, self._by_energy] = to_db(means[:, self._by_energy])
         means[np.ix_(days[:, self.columns.index(DISTANCES[0])] == 0, self._of_trains)] = np.nan
         return {one.name: mean.round(decimals(one)) for one, mean in zip(self.columns, means.T, strict=True)}, days
