@@ -47,9 +47,7 @@ _NOT_NEEDED = ("outside_windows", "None of the stay's days lies in a window.")
 class Plan:
     """What must be estimated for a history whose homes are `located`: the rows `to_estimate`, under `options`."""
 
-    def __init__(
-        self, history: History, located: Receivers, design: Design, options: Options, workers: int = 1
-    ) -> None:
+    def __init__(self, history: History, located: Receivers, design: Design, options: Options, workers: int) -> None:
         self._workers = min(workers, _MOST_THREADS)
         self.history, self.design, self.options = history, design, without_year(options)
         self._until = float((design.until - EPOCH).days)

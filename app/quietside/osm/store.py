@@ -25,6 +25,7 @@ from quietside.osm.layers import Features, Layer
 from quietside.support.arrays import Ints, in_chunks
 from quietside.support.errors import DamagedError
 from quietside.support.files import is_whole_database, open_database
+from quietside.support.packing import PACKED, pack_batch, unpack_batch
 from quietside.support.progress import in_parallel
 
 FORMAT_VERSION = 7
@@ -36,7 +37,6 @@ _SQUARE_DEGREES = 0.01
 _FILE_BYTES_A_PILE, _MOST_PILES = 20_000_000, 200
 _AREAS_A_TASK, _THREADS = 200, 2
 _SIDES = ["west", "south", "east", "north"]
-_PACKED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 CREATE TABLE areas (area INTEGER PRIMARY KEY, layer TEXT, west, south, east, north);
@@ -107,19 +107,13 @@ def _piles(features: Iterable[Features], folder: Path, count: int) -> Iterator[p
             pile = batch["square"].to_numpy() % count
             for one in np.unique(pile).tolist():
                 if one not in writers:
-                    writers[one] = pa.ipc.new_stream(piles[one], batch.schema, options=_PACKED)
+                    writers[one] = pa.ipc.new_stream(piles[one], batch.schema, options=PACKED)
                 writers[one].write_batch(batch.take(np.flatnonzero(pile == one)))
         for one, writer in writers.items():
             writer.close()
             piles[one].seek(0)
             yield pa.ipc.open_stream(piles[one]).read_all()
             piles[one].close()
-
-
-def _packed(features: pa.RecordBatch) -> pa.Buffer:
-    with pa.ipc.new_stream(packed := pa.BufferOutputStream(), COLUMNS, options=_PACKED) as writer:
-        writer.write_batch(features)
-    return packed.getvalue()
 
 
 def _add(database: sqlite3.Connection, pile: pa.Table) -> None:
@@ -133,7 +127,7 @@ def _add(database: sqlite3.Connection, pile: pa.Table) -> None:
     starts = np.r_[0, areas["count_all"].to_numpy().cumsum()]
 
     def pack(some: Ints) -> list[pa.Buffer]:
-        return [_packed(stored[starts[area] : starts[area + 1]]) for area in some]
+        return [pack_batch(stored[starts[area] : starts[area + 1]]) for area in some]
 
     parts = in_parallel(pack, in_chunks(np.arange(len(areas)), _AREAS_A_TASK), _THREADS)
     blobs = chain.from_iterable(some for _, some in parts)
@@ -168,10 +162,8 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 def _unpacked(database: sqlite3.Connection, areas: Iterable[int]) -> pa.Table:
     sql = "SELECT packed FROM features WHERE area IN (SELECT value FROM json_each(?)) ORDER BY area"
-    rows, options = database.execute(sql, (json.dumps(list(areas)),)), pa.ipc.IpcReadOptions(use_threads=False)
-    return pa.Table.from_batches(
-        (pa.ipc.open_stream(packed, options=options).read_next_batch() for (packed,) in rows), COLUMNS
-    )
+    rows = database.execute(sql, (json.dumps(list(areas)),))
+    return pa.Table.from_batches((unpack_batch(packed) for (packed,) in rows), COLUMNS)
 
 
 def read_box(path: Path, layer: Layer, box: Box) -> pa.Table:

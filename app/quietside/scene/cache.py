@@ -24,10 +24,10 @@ from quietside.scene.scene import Scene
 from quietside.support.compiled import source_digest
 from quietside.support.files import atomic_write, trim
 from quietside.support.installation import MODELS_DIR
+from quietside.support.packing import pack_batch, unpack_batch
 
 _IN_MEMORY_BYTES = 600_000_000
 _MADE_ANEW = [f"geometry.{name}" for name in ("air_gain", "first_entry", "entry_lines", "entry_ids")]
-_PACKED = pa.ipc.IpcWriteOptions(compression=pa.Codec("zstd", 1), use_threads=False)
 
 
 @cache
@@ -66,10 +66,7 @@ def _write(scene: Scene, path: Path) -> None:
         for name, one in arrays.items()
     }
     kinds = {name: json.dumps([one.dtype.str, one.shape]) for name, one in arrays.items()}
-    batch = pa.record_batch(columns, metadata=kinds)
-    with pa.ipc.new_stream(packed := pa.BufferOutputStream(), batch.schema, options=_PACKED) as stream:
-        stream.write_batch(batch)
-    content = packed.getvalue().to_pybytes()
+    content = pack_batch(pa.record_batch(columns, metadata=kinds)).to_pybytes()
     path.write_bytes(content + zlib.crc32(content).to_bytes(4))
 
 
@@ -77,7 +74,7 @@ def _read(path: Path, cell: Cell) -> Scene:
     content = memoryview(path.read_bytes())
     if zlib.crc32(content[:-4]).to_bytes(4) != content[-4:]:
         raise ValueError("The scene is damaged.")
-    batch = pa.ipc.open_stream(content[:-4], options=pa.ipc.IpcReadOptions(use_threads=False)).read_next_batch()
+    batch = unpack_batch(content[:-4])
     arrays: dict[str, Any] = dict.fromkeys(_MADE_ANEW, np.zeros(1))
     for name, kind in batch.schema.metadata.items():
         dtype, shape = json.loads(kind)
