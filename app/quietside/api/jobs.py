@@ -208,11 +208,11 @@ def delete_job(job_id: JobId, store: Store) -> JobInfo:
 async def _of_results(request: Request, store: JobStore, job: Job, work: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return await request.app.state.lanes.files.run_apart(request, work, job, *arguments, is_kept=work is export)
-    except Exception as error:
-        if isinstance(error, DamagedError):
-            await anyio.to_thread.run_sync(store.reopen, job.id)
-        check_successful(await anyio.to_thread.run_sync(store.get, job.id))  # it may have been deleted meanwhile
+    except DamagedError:
+        await anyio.to_thread.run_sync(store.reopen, job.id)
         raise
+    finally:
+        check_successful(await anyio.to_thread.run_sync(store.get, job.id))  # it may have been deleted meanwhile
 
 
 async def _download(

@@ -195,13 +195,21 @@ class JobStore:
             database.execute(sql, (job_id,))
 
     def dismiss(self, job_id: str) -> Job:
-        """Stop a job and delete its data. The files and the reserve go first, so that this works on a full disk."""
-        shutil.rmtree(self.folder(self.get(job_id).id), ignore_errors=True)
-        (self.directory / "reserve").unlink(missing_ok=True)
+        """Stop a job and delete its data. It is marked first, so that whoever misses its files can tell why."""
+        folder = self.folder(self.get(job_id).id)
+        try:
+            self._mark_dismissed(job_id)
+        except OutputError:  # a full disk takes the mark only once there is room
+            shutil.rmtree(folder, ignore_errors=True)
+            (self.directory / "reserve").unlink(missing_ok=True)
+            self._mark_dismissed(job_id)
+        shutil.rmtree(folder, ignore_errors=True)
+        return self.get(job_id)
+
+    def _mark_dismissed(self, job_id: str) -> None:
         with self._connect() as database:
             changes = "status = 'dismissed', message = 'Dismissed, and its data deleted', outcome = NULL"
             database.execute(f"UPDATE jobs SET {changes}, finished = ? WHERE id = ?", (time.time(), job_id))
-        return self.get(job_id)
 
     def sweep(self) -> None:
         """Delete what has expired, what was dismissed, and the uploads and scratch files that a crash left."""
