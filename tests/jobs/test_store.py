@@ -61,6 +61,14 @@ def test_a_dismissed_job_stays_dismissed(tmp_path):
     assert store.get(job_id).status == "dismissed" and not store.folder(job_id).exists()
 
 
+def test_a_job_is_marked_as_dismissed_before_its_files_go(tmp_path, monkeypatch):
+    store, seen = JobStore(tmp_path, 1), []
+    job_id = submit(store)
+    monkeypatch.setattr(shutil, "rmtree", lambda *_, **__: seen.append(store.get(job_id).status))
+    store.dismiss(job_id)
+    assert seen == ["dismissed"]
+
+
 def test_the_queue_has_a_limit(tmp_path):
     store = JobStore(tmp_path, 1)
     first, *_ = (submit(store) for _ in range(MAX_UNFINISHED))
