@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quietside.indicators.decibels import OCTAVES_HZ
+from quietside.indicators.decibels import NEPERS_PER_DB, OCTAVES_HZ
 from quietside.support.arrays import Floats, Ints
 from quietside.support.compiled import Index, compiled, compiled_inner
 
@@ -21,7 +21,6 @@ _WAVENUMBERS = 2 * np.pi / WAVELENGTHS_M
 _W_NUMERATOR = 0.0185 * OCTAVES_HZ**2.5
 _W_QUADRATIC = OCTAVES_HZ**1.5
 _W_LINEAR = 1300.0 * OCTAVES_HZ**0.75
-_NEPERS_PER_DB = math.log(10) / 10
 
 
 class GroundMap(NamedTuple):
@@ -143,7 +142,7 @@ def ground_gain(
     g_near = g_path * relative_range + g_source * (1 - relative_range) if relative_range <= 1 else g_path
     bound_db = 3 * (1 - g_near) * (3 - 2 / relative_range if favourable and relative_range > 1 else 1.0)
     hard = g_path < 1e-9
-    bound = math.exp(_NEPERS_PER_DB * (3.0 if hard and not favourable else bound_db))
+    bound = math.exp(NEPERS_PER_DB * (3.0 if hard and not favourable else bound_db))
     if hard:
         for band in range(BANDS):
             gain[band] = bound

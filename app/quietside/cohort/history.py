@@ -24,7 +24,7 @@ from quietside.exposure.options import Options
 from quietside.exposure.receivers import SIDE, TRAFFIC_DB, WINDOW_DB, YEAR, Receivers
 from quietside.geocode.address import NEAR
 from quietside.indicators.catalogue import DISTANCES, FLOOR_DB, RAIL_LEVELS
-from quietside.indicators.decibels import to_db
+from quietside.indicators.decibels import to_db, to_energy
 from quietside.support.arrays import Floats, Ints, or_none
 from quietside.support.progress import in_parallel
 from quietside.tables.columns import join_result
@@ -125,7 +125,7 @@ class Means:
             choices = [values[source] if source else np.nan for source in by_age]
             values[name] = np.choose(spells.age_group.to_numpy() + 1, choices)
         table = np.array([values[column.name] for column in self.columns])
-        table[self._by_energy] = np.exp(table[self._by_energy] * (np.log(10) / 10))  # `to_energy` is far slower
+        table[self._by_energy] = to_energy(table[self._by_energy])
         return np.ascontiguousarray(table.T)
 
     def _means(self, spells: pd.DataFrame, group: Ints, size: int) -> tuple[dict[str, Floats], Floats]:

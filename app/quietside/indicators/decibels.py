@@ -3,10 +3,14 @@
 An energy is a mean-square pressure relative to (20 µPa)², or any other power ratio.
 """
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quietside.support.arrays import Floats
+
+NEPERS_PER_DB = math.log(10) / 10
 
 OCTAVES_HZ = np.array([63.0, 125.0, 250.0, 500.0, 1000.0, 2000.0, 4000.0, 8000.0])
 OCTAVE_A_WEIGHTING_DB = np.array([-26.2, -16.1, -8.6, -3.2, 0.0, 1.2, 1.0, -1.1])
@@ -31,7 +35,7 @@ def to_db(energy: ArrayLike) -> Floats:
 
 
 def to_energy(level_db: ArrayLike) -> Floats:
-    return 10.0 ** (np.asarray(level_db) / 10.0)
+    return np.exp(np.asarray(level_db) * NEPERS_PER_DB)  # far quicker than a power of 10
 
 
 def exceeded(ascending: Floats, percent: float) -> Floats:
