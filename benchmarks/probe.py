@@ -1,5 +1,6 @@
-"""Time whichever Quietside is on the path, through its public names. Prints processor seconds as JSON.
+"""Time whichever Quietside is on the path, through its public names. Prints seconds as JSON.
 
+They are the processor's, but for the first answer, which may use all cores.
 The arguments are an extract and a table of homes. The data directory is empty, and so is that of the compiled code.
 """
 
@@ -7,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -40,7 +42,9 @@ def _main(extract: str, table: str) -> None:
 
     start_s = min(_seconds(lambda: _command("osm", "list")) for _ in range(2))
     figures = {"import_s": _seconds(lambda: _command("osm", "add", extract)) - start_s}
-    figures["first_answer_s"] = estimating_s(one_each[:1])
+    started_s = time.perf_counter()
+    quietside.estimate(one_each[:1], progress=False)
+    figures["first_answer_s"] = time.perf_counter() - started_s
     figures["cell_s"] = estimating_s(one_each[1:]) / len(one_each[1:])
     estimating_s(others)
     figures["home_ms"] = 1000 * estimating_s(others) / len(others)

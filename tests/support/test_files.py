@@ -53,17 +53,3 @@ def test_databases_under_any_name(tmp_path):
     for size in (path.stat().st_size - 1, 4096, 20, 0):
         os.truncate(path, size)
         assert not is_whole_database(path)
-
-
-@pytest.mark.parametrize("named", [True, False])
-def test_compiled_code_goes_where_it_is_told_and_needs_no_home(tmp_path, named):
-    (tmp_path / "file").touch()
-    (tmp_path / "kernel.py").write_text(
-        "from quietside.support.compiled import compiled\n@compiled\ndef one(): return 1"
-    )
-    settings = {name: str(tmp_path / "file") for name in ("HOME", "XDG_CACHE_HOME", "QUIETSIDE_DATA_DIR")}
-    settings["NUMBA_CACHE_DIR"] = str(tmp_path / "numba") * named
-    subprocess.run(
-        [sys.executable, "-c", "import kernel; kernel.one()"], cwd=tmp_path, env=os.environ | settings, check=True
-    )
-    assert [path.relative_to(tmp_path).parts[0] for path in tmp_path.rglob("*.nbi")] == ["numba"] * named

@@ -161,7 +161,7 @@ def run_server(settings: Settings) -> None:
     with _bind(settings) as listener:
         with terminal_progress() as progress:
             estimator = Estimator(settings, progress)
-            progress("Warming up, which takes a minute or two after an install", 0, None)
+            progress("Warming up, which may take a minute after an install", 0, None)
             estimator.warm_up()
         app = create_app(estimator)
         host, port = listener.getsockname()[:2]

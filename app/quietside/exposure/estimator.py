@@ -26,6 +26,7 @@ from quietside.scene.cache import SceneCache
 from quietside.support.arrays import Ints, in_chunks
 from quietside.support.progress import Progress, in_parallel, silent
 from quietside.support.settings import Settings
+from quietside.surrogate.rehearsal import start_rehearsal
 from quietside.surrogate.trees import load_trees
 
 Result = TypeVar("Result")
@@ -38,6 +39,8 @@ class Estimator:
 
     def __init__(self, settings: Settings, progress: Progress = silent, scenes_dir: Path | None = None) -> None:
         self.settings = settings
+        if settings.workers > 1:
+            start_rehearsal()
         self.engines: dict[EngineName, Engine[Any]] = {
             "surrogate": SurrogateEngine(load_trees()),
             "physics": PhysicsEngine(),

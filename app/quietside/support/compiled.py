@@ -9,15 +9,17 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, suppress
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from filelock import FileLock
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
@@ -35,6 +37,7 @@ _IMPORT = re.compile(r"^from (quietside[\w.]*) import (.*)", re.MULTILINE)
 # Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
+_LONGEST_WAIT_S = 120
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -81,9 +84,25 @@ def compiled(function: Kernel) -> Kernel:
     outer_directory, folder = numba.config.CACHE_DIR, _cache_dir()
     numba.config.CACHE_DIR = str(folder / source_digest(function.__module__)) if folder else ""
     try:
-        return numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function)
+        kernel = numba.njit(cache=bool(folder), nogil=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = outer_directory
+    if folder:
+        kernel.compile = partial(_in_turn, Path(kernel.stats.cache_path, f"{function.__name__}.lock"), kernel.compile)
+    return kernel
+
+
+def _in_turn(lock: Path, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
+    """A process waits for a kernel that another is compiling. Numba's own lock comes first, or threads deadlock."""
+    with global_compiler_lock, ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # the other has stalled, or the file system has no locks
+            stack.enter_context(FileLock(lock, timeout=_LONGEST_WAIT_S))
+        return load_or_compile(signature)
+
+
+def awaits_caching(kernel: Any) -> bool:
+    """Whether there is a cache, and it lacks this kernel."""
+    return bool(_cache_dir()) and not any(Path(kernel.stats.cache_path).glob(f"*.{kernel.__name__}-*.nbc"))
 
 
 def compiled_part(function: Kernel) -> Kernel:

@@ -55,7 +55,7 @@ def terminal_progress(*, enabled: bool = True, quiet_s: float = 0.0) -> Iterator
     first_s, compiled = time.monotonic() + quiet_s - _LOG_EVERY_S, count(1)
     with _bars(console) if console.is_terminal else nullcontext(_lines(console, first_s)) as progress:
         compiling.append(
-            report := lambda: progress("Compiling, for about a minute after an install", next(compiled), None)
+            report := lambda: progress("Compiling, for up to a minute after an install", next(compiled), None)
         )
         try:
             yield progress

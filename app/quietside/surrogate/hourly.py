@@ -98,7 +98,8 @@ def predict_hours(hours: Hours, predict: Predict) -> Floats:
     values |= {f"psd_{group}": disturbed[:, shift] for group, shift in zip(AGE_GROUPS, SHIFT_OF_AGE, strict=True)}
 
     indicators = np.column_stack([values[name] for name in HOURLY_NAMES])
-    indicators[hours.column("laeq") < _INAUDIBLE_DB] = _at_the_floor()
+    if (inaudible := hours.column("laeq") < _INAUDIBLE_DB).any():  # only these need the loudness model compiled
+        indicators[inaudible] = _at_the_floor()
     return indicators
 
 

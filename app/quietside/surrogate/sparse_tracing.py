@@ -89,7 +89,7 @@ def sampling_in(geometry: Geometry, sampling: Sampling) -> Sampling:
 
 
 @compiled
-def _is_in_plain_view(terms: SourceTerms, receiver: Receiver, near: Paths) -> bool:
+def is_in_plain_view(terms: SourceTerms, receiver: Receiver, near: Paths) -> bool:
     """Whether the near roads in view give a good share of what all roads would give in a free field."""
     in_view = 0.0
     for path, segment in enumerate(near.segment):
@@ -104,7 +104,7 @@ def trace_sparsely(geometry: Geometry, terms: SourceTerms, receivers: Sequence[R
     near_only, stroke = in_view._replace(rays=0), terms.sources.stroke
 
     def to(point: Receiver) -> Paths:
-        is_plain = _is_in_plain_view(terms, point, trace(geometry, stroke, point, near_only, SEED))
+        is_plain = is_in_plain_view(terms, point, trace(geometry, stroke, point, near_only, SEED))
         return trace(geometry, stroke, point, in_view if is_plain else screened, SEED)
 
     return list(map(to, receivers))
