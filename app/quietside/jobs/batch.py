@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock, Timeout
 
-from quietside.cohort.typical_day import describe_sample
+from quietside.cohort.typical_day import describe_sample, in_sampled_cells
 from quietside.exposure.estimates import Part
 from quietside.exposure.estimator import Estimator, locate
 from quietside.exposure.options import Options
@@ -127,18 +127,21 @@ class Batch:
     def _complete(
         self, parts: Callable[[Receivers, Options], Iterable[Part]], receivers: Receivers, progress: Progress
     ) -> None:
+        """The sample's cells come last, so that their scenes are still in the cache when it needs them."""
         store = self.results
         missing = np.setdiff1d(np.arange(len(receivers)), store.finished_rows())
+        is_last = in_sampled_cells(receivers)[missing]
         done, saved_s = len(receivers) - len(missing), time.monotonic()
         unsaved: list[Part] = []
         progress("Estimating", done, len(receivers))
-        for rows, estimates in parts(receivers.take(missing), self._options):
-            unsaved.append((missing[rows], estimates))
-            done += len(rows)
-            if time.monotonic() - saved_s >= _SAVE_EVERY_S or done == len(receivers):
-                store.add(unsaved)
-                unsaved, saved_s = [], time.monotonic()
-                progress("Estimating", done, len(receivers))
+        for some in filter(len, (missing[~is_last], missing[is_last])):
+            for rows, estimates in parts(receivers.take(some), self._options):
+                unsaved.append((some[rows], estimates))
+                done += len(rows)
+                if time.monotonic() - saved_s >= _SAVE_EVERY_S or done == len(receivers):
+                    store.add(unsaved)
+                    unsaved, saved_s = [], time.monotonic()
+                    progress("Estimating", done, len(receivers))
 
 
 def _drop_the_abandoned(parent: Path) -> None:

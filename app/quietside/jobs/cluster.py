@@ -54,7 +54,9 @@ def _estimate_partition(
     if (own := code_version(options.engine)) != version:
         raise ClusterError(f"A worker has Quietside {own}, not {version}. Install the same release everywhere.")
     estimator = _estimator(shared.data_dir, shared.cache_gb, shared.scenes_dir)
-    return join_parts(estimator.parts(shared.maps(), receivers, options), len(receivers), options)
+    estimates = join_parts(estimator.parts(shared.maps(), receivers, options), len(receivers), options)
+    estimator.scenes.free_memory()  # the next partition is seldom of the same cell
+    return estimates
 
 
 def _as_given(options: Options) -> Options:
