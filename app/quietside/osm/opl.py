@@ -22,7 +22,7 @@ from quietside.support.errors import ExtractError, OutputError
 _LOCATIONS_IN_MEMORY_BYTES = 200_000_000
 _READ_WHOLE_BYTES = 1_000_000_000
 _IS_WINDOWS = os.name == "nt"
-_BLOCK_BYTES = 16_000_000
+_BLOCK_BYTES = 8_000_000
 _ESCAPED = re.compile(r"%([0-9a-f]+)%")
 _TO_ROWS = bytes.maketrans(b",xy", b"\n  ")
 
