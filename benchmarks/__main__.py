@@ -27,7 +27,7 @@ _BENCHMARKS = {
         *(batches.starts, batches.engines, batches.stages, batches.workers, batches.city, batches.scattered),
         *(serving.queries, serving.cohort, measuring.logs, addresses.addresses),
         *(batches.terrain, batches.rail, cohorts.history, tiles.tiles, formats.formats),
-        *(country.tenth, country.tenth_on_dask, country.country, releases.releases),
+        *(country.tenth, country.country, country.country_on_dask, releases.releases),
         *(resilience.crowd, resilience.chaos),
     )
 }

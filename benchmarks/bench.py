@@ -75,9 +75,10 @@ class Bench:
             return psutil.Popen(command, env=os.environ | settings, stdout=subprocess.DEVNULL, stderr=log)
 
     def run(self, *arguments: object, data_dir: Path | None = None) -> Run:
+        """The memory includes that of any Dask workers."""
         started_s, peak_gb, process = time.perf_counter(), 0.0, self._start(*arguments, data_dir=data_dir)
         while process.poll() is None:
-            peak_gb = max(peak_gb, memory_gb(process))
+            peak_gb = max(peak_gb, sum(map(memory_gb, psutil.Process().children())))
             time.sleep(min(0.5, (time.perf_counter() - started_s) / 50))
         if process.returncode:
             raise RuntimeError((self.scratch / "log").read_text())

@@ -1,5 +1,7 @@
 """A national cohort from an empty data directory. The country is a grid of moved copies of all the extracts."""
 
+import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -103,14 +105,36 @@ def _prepared(bench: Bench, share: float) -> tuple[Path, pd.DataFrame]:
     return path, _cohort(copies, round(share * _CELLS))
 
 
+@contextmanager
+def _scenes_written(folder: Path) -> Iterator[list[str]]:
+    """The name of each file that appears or is replaced, by whichever process. It looks ten times a second."""
+    written, stop = list[str](), threading.Event()
+
+    def watch() -> None:
+        before: set[tuple[str, int]] = set()
+        while not stop.wait(0.1):
+            now = {(entry.name, entry.inode()) for entry in os.scandir(folder) if entry.name.endswith(".scene")}
+            written.extend(name for name, _ in now - before)
+            before = now
+
+    folder.mkdir()
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield written
+    finally:
+        stop.set()
+        watcher.join()
+
+
 def _from_nothing(bench: Bench, share: float, *options: object) -> dict[str, Any]:
     (path, homes), data_dir = _prepared(bench, share), bench.scratch / "country"
     added = bench.run("osm", "add", path, data_dir=data_dir)
     stored_gb = sum(one.stat().st_size for one in (data_dir / "cache").rglob("*") if one.is_file()) / 1e9
-    run = bench.estimate(homes, [], *options, data_dir=data_dir)
+    with _scenes_written(data_dir / "cache" / "scenes") as scenes:
+        run = bench.estimate(homes, [], *options, data_dir=data_dir)
     answered = int((pd.read_csv(bench.scratch / "out.csv", usecols=["status"]).status == "ok").sum())
     sizes = {"gigabytes": path.stat().st_size / 1e9, "stored_gb": stored_gb, "homes": len(homes), "ok": answered}
-    return sizes | {"import": added._asdict(), "estimate": run._asdict()}
+    return sizes | {"import": added._asdict(), "estimate": run._asdict(), "twice": len(scenes) - len(set(scenes))}
 
 
 def country(bench: Bench) -> dict[str, Any]:
@@ -129,6 +153,6 @@ def _cluster() -> Iterator[str]:
         yield cluster.scheduler_address
 
 
-def tenth_on_dask(bench: Bench) -> dict[str, Any]:
+def country_on_dask(bench: Bench) -> dict[str, Any]:
     with _cluster() as scheduler:
-        return _from_nothing(bench, 0.1, "--scheduler", scheduler)
+        return _from_nothing(bench, 1.0, "--scheduler", scheduler)

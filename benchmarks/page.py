@@ -100,14 +100,17 @@ def speeds(figures: dict[str, Any]) -> list[str]:
 
 def countries(figures: dict[str, Any]) -> list[str]:
     def row(label: str, run: dict[str, Any]) -> list[str]:
-        steps, sizes = (run["import"], run["estimate"]), f"{run['gigabytes']:.2f} GB, {run['stored_gb']:.2f} GB"
+        sizes = f"{run['gigabytes']:.2f} GB, {run['stored_gb']:.2f} GB"
         homes = f"{run['homes']:,} ({run['ok']:,}) in {run['homes'] // HOMES_A_CELL:,}"
-        minutes = (f"{step['seconds'] / 60:.1f} min" for step in steps)
-        return [label, sizes, homes, *minutes, f"{max(step['peak_gb'] for step in steps):.1f} GB"]
+        steps = (f"{one['seconds'] / 60:.1f} min, {one['peak_gb']:.1f} GB" for one in (run["import"], run["estimate"]))
+        return [label, sizes, homes, *steps]
 
-    labels = {"country": "The country", "tenth": "A tenth", "tenth_on_dask": "A tenth, on two Dask workers"}
-    header = ["", "Extract, and imported", "Homes (`ok`) in cells", "`osm add`", "`estimate`", "Memory"]
-    return [table("", header, (row(label, figures[name]) for name, label in labels.items() if name in figures))]
+    labels = {"country": "The country", "tenth": "A tenth", "country_on_dask": "The country, on two Dask workers"}
+    header = ["", "Extract, and imported", "Homes (`ok`) in cells", "`osm add`", "`estimate`"]
+    paragraphs = [table("", header, (row(label, figures[name]) for name, label in labels.items() if name in figures))]
+    if on_dask := figures.get("country_on_dask"):
+        paragraphs.append(f"Cells built twice under Dask, by the files that appear in the cache: {on_dask['twice']}.")
+    return paragraphs
 
 
 def releases(figures: dict[str, Any]) -> list[str]:
@@ -119,7 +122,7 @@ def releases(figures: dict[str, Any]) -> list[str]:
         "cell_s": "The first home in a cell, s",
         "scene_mb": "The largest scene, MB",
         "home_ms": "A warm home, ms",
-        "first_answer_s": "The first answer after an install, s",
+        "first_answer_s": "The first answer after an install, s by the clock",
     }
     pairs = ((label, both["released"][name], both["now"][name], both["whole"][name]) for name, label in labels.items())
     rows = ([label, f"{old:.3g}", f"{new:.3g}", f"{old / new:.2f}", f"{whole:.3g}"] for label, old, new, whole in pairs)
