@@ -69,5 +69,8 @@ class Service:
         return eventually(lambda: job if until(job := self.http.get(location).json()) else None)
 
     def worker(self):
-        running = (child for child in self.process.children() if child.status() != psutil.STATUS_ZOMBIE)
-        return next((child for child in running if "quietside.jobs.worker" in child.cmdline()), None)
+        for child in self.process.children():
+            with suppress(psutil.NoSuchProcess):
+                if child.status() != psutil.STATUS_ZOMBIE and "quietside.jobs.worker" in child.cmdline():
+                    return child
+        return None

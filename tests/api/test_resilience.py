@@ -9,11 +9,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
+import anyio
 import httpx
 import psutil
 import pytest
 
+from quietside.api.jobs import Export
 from quietside.api.lanes import WAITING_LISTS
+from quietside.support.errors import NoSuchJobError
 from service import COMMAND, Service, environment, eventually, quietside
 from stand_ins import StandIn, Trickle
 
@@ -118,7 +121,7 @@ def test_whatever_is_derived_is_rebuilt_and_health_tells_the_truth(tmp_path, kot
 
         whole = (jobs := tmp_path / "jobs" / "jobs.sqlite").read_bytes()
         jobs.write_bytes(b"x" * len(whole))
-        assert "damaged" in eventually(lambda: service.http.get("/healthz").json().get("detail"))
+        eventually(lambda: "damaged" in service.http.get("/healthz").json().get("detail", ""))
         jobs.write_bytes(whole)
         eventually(lambda: service.http.get("/healthz").status_code == 200)
 
@@ -137,6 +140,12 @@ def test_a_job_that_is_deleted_during_its_export_names_no_path(service, kotka_ho
         service.http.delete(location)
     reply = export.result()
     assert reply.status_code == 200 or (reply.status_code == 404 and str(service.data_dir) not in reply.text)
+
+
+def test_a_job_that_is_deleted_just_before_its_file_is_sent_is_no_such_job(tmp_path):
+    request = {"type": "http", "method": "GET", "headers": [], "asgi": {"spec_version": "2.4"}}
+    with pytest.raises(NoSuchJobError):
+        anyio.run(Export(tmp_path / "results.csv"), request, None, None)
 
 
 def test_an_unusable_data_directory_stops_the_start(tmp_path):

@@ -31,7 +31,7 @@ def test_a_job_survives_the_death_of_its_worker_and_of_the_server(tmp_path, kotk
 
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs a limit on another process's files")
 def test_a_job_waits_out_a_full_disk(tmp_path, kotka, cohort, check_results):
-    with Service(tmp_path / "log", "--osm", kotka, data_dir=tmp_path) as service:
+    with Service(tmp_path / "log", "--osm", kotka, data_dir=tmp_path, workers=1) as service:
         location = service.submit(cohort).headers["Location"]
         service.wait(location, further_than(0))
         service.worker().rlimit(psutil.RLIMIT_FSIZE, (200_000, 200_000))

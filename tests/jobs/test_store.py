@@ -69,6 +69,19 @@ def test_a_job_is_marked_as_dismissed_before_its_files_go(tmp_path, monkeypatch)
     assert seen == ["dismissed"]
 
 
+def test_a_job_is_dismissed_on_a_disk_that_its_files_fill(tmp_path, monkeypatch):
+    store, connect = JobStore(tmp_path, 1), sqlite3.connect
+    folder = store.folder(submit(store))
+
+    def read_only_while_full(path, **settings):
+        database = connect(path, **settings)
+        database.execute(f"PRAGMA query_only = {folder.exists()}")
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", read_only_while_full)
+    assert store.dismiss(folder.name).status == "dismissed" and not folder.exists()
+
+
 def test_the_queue_has_a_limit(tmp_path):
     store = JobStore(tmp_path, 1)
     first, *_ = (submit(store) for _ in range(MAX_UNFINISHED))

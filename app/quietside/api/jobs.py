@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse, HTMLResponse
 from pydantic import BaseModel, Field
+from starlette.types import Receive, Scope, Send
 
 from quietside.api.features import MEDIA_TYPE, Metadata
 from quietside.api.problems import documented, in_fields
@@ -19,7 +20,7 @@ from quietside.exposure.estimates import Status
 from quietside.jobs.files import Table, admit, check_successful, export, export_path, is_exported, overview
 from quietside.jobs.results import OVERVIEW_FAILURES, OVERVIEW_HOMES
 from quietside.jobs.store import HOURLY_BY_DEFAULT_ROWS, Job, JobRequest, JobStatus, JobStore
-from quietside.support.errors import DamagedError, InputError
+from quietside.support.errors import DamagedError, InputError, NoSuchJobError
 from quietside.tables.dates import Order
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], responses=documented(422, 503))
@@ -208,11 +209,23 @@ def delete_job(job_id: JobId, store: Store) -> JobInfo:
 async def _of_results(request: Request, store: JobStore, job: Job, work: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return await request.app.state.lanes.files.run_apart(request, work, job, *arguments, is_kept=work is export)
-    except DamagedError:
-        await anyio.to_thread.run_sync(store.reopen, job.id)
-        raise
-    finally:
+    except Exception as error:
+        if isinstance(error, DamagedError):
+            await anyio.to_thread.run_sync(store.reopen, job.id)
         check_successful(await anyio.to_thread.run_sync(store.get, job.id))  # it may have been deleted meanwhile
+        raise
+
+
+class Export(FileResponse):
+    """Its job can be deleted until the file is open."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        except RuntimeError:
+            if await anyio.Path(self.path).exists():
+                raise
+            raise NoSuchJobError("The job's results have just been deleted.") from None
 
 
 async def _download(
@@ -224,8 +237,8 @@ async def _download(
         await _of_results(request, store, job, export, path, table)
     headers = {"Cache-Control": "no-store"}
     if suffix == "html":
-        return FileResponse(path, media_type="text/html", headers=headers)
-    return FileResponse(path, media_type=_MEDIA_TYPES[suffix], filename=f"{table}.{suffix}", headers=headers)
+        return Export(path, media_type="text/html", headers=headers)
+    return Export(path, media_type=_MEDIA_TYPES[suffix], filename=f"{table}.{suffix}", headers=headers)
 
 
 @router.get("/{id}/results", response_class=Response, responses=_DOWNLOAD, summary="A job's results")
