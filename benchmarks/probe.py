@@ -13,6 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 import quietside
 
@@ -45,6 +46,7 @@ def _main(extract: str, table: str) -> None:
     started_s = time.perf_counter()
     quietside.estimate(one_each[:1], progress=False)
     figures["first_answer_s"] = time.perf_counter() - started_s
+    psutil.wait_procs(psutil.Process().children())  # one that helped to compile
     figures["cell_s"] = estimating_s(one_each[1:]) / len(one_each[1:])
     estimating_s(others)
     figures["home_ms"] = 1000 * estimating_s(others) / len(others)

@@ -49,14 +49,14 @@ def _estimator(data_dir: Path, cache_gb: float, scenes_dir: Path | None) -> Esti
 
 
 def _estimate_partition(
-    shared: SharedPaths, version: str, receivers: Receivers, options: Options, *_after: Estimates
+    shared: SharedPaths, version: str, receivers: Receivers, options: Options, *after: Estimates
 ) -> Estimates:
     if (own := code_version(options.engine)) != version:
         raise ClusterError(f"A worker has Quietside {own}, not {version}. Install the same release everywhere.")
     estimator = _estimator(shared.data_dir, shared.cache_gb, shared.scenes_dir)
-    estimates = join_parts(estimator.parts(shared.maps(), receivers, options), len(receivers), options)
-    estimator.scenes.free_memory()  # the next partition is seldom of the same cell
-    return estimates
+    if not after:  # it opens a cell, so the earlier cells are done or nearly so
+        estimator.scenes.free_memory()
+    return join_parts(estimator.parts(shared.maps(), receivers, options), len(receivers), options)
 
 
 def _as_given(options: Options) -> Options:

@@ -37,7 +37,7 @@ _IMPORT = re.compile(r"^from (quietside[\w.]*) import (.*)", re.MULTILINE)
 # Reordering sums lets loops vectorise; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 _OPTIONS = {"error_model": "numpy", "fastmath": _FAST_MATH, "no_cfunc_wrapper": True}
-_LONGEST_WAIT_S = 120
+_LONGEST_WAIT_S = 60
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -69,6 +69,8 @@ def source_digest(module: str) -> str:
 @cache
 def _cache_dir() -> Path | None:
     """The first that can be written. Without any, every process compiles for itself."""
+    if numba.config.DISABLE_JIT:
+        return None
     named, data_dir = os.environ.get("NUMBA_CACHE_DIR"), os.environ.get("QUIETSIDE_DATA_DIR")
     in_data_dir = data_dir and Path(data_dir, "cache", "compiled").expanduser()
     for folder in filter(None, (named and Path(named, "quietside"), user_cache_path("quietside"), in_data_dir)):
@@ -88,15 +90,17 @@ def compiled(function: Kernel) -> Kernel:
     finally:
         numba.config.CACHE_DIR = outer_directory
     if folder:
-        kernel.compile = partial(_in_turn, Path(kernel.stats.cache_path, f"{function.__name__}.lock"), kernel.compile)
+        kernel.compile = partial(_in_turn, kernel, kernel.compile)
     return kernel
 
 
-def _in_turn(lock: Path, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
+def _in_turn(kernel: Any, load_or_compile: Callable[[Any], Any], signature: Any) -> Any:
     """A process waits for a kernel that another is compiling. Numba's own lock comes first, or threads deadlock."""
     with global_compiler_lock, ExitStack() as stack:
-        with suppress(OSError, NotImplementedError):  # the other has stalled, or the file system has no locks
-            stack.enter_context(FileLock(lock, timeout=_LONGEST_WAIT_S))
+        if awaits_caching(kernel):
+            lock = FileLock(Path(kernel.stats.cache_path, f"{kernel.__name__}.lock"), timeout=_LONGEST_WAIT_S)
+            with suppress(OSError, NotImplementedError):  # the other has stalled, or the file system has no locks
+                stack.enter_context(lock)
         return load_or_compile(signature)
 
 

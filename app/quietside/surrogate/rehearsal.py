@@ -8,6 +8,7 @@ import atexit
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -29,9 +30,10 @@ def start_rehearsal() -> None:
     """If there is anything to compile. Should the second process fail, this one just compiles everything."""
     if awaits_caching(summarise):
         command, nothing = [sys.executable, "-P", "-m", __name__], subprocess.DEVNULL
-        process = subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing)
-        threading.Thread(target=process.wait, daemon=True).start()
-        atexit.register(process.kill)
+        with suppress(OSError):
+            process = subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing)
+            threading.Thread(target=process.wait, daemon=True).start()
+            atexit.register(process.kill)
 
 
 def rehearse() -> None:
