@@ -49,7 +49,9 @@ def _size(target: Target) -> dict[str, Any]:
             "num_iterations": 400,
             "num_leaves": 20,
             "extra_trees": True,
-            "learning_rate": 0.06,
+            "learning_rate": 0.08,
+            "objective": "huber",
+            "alpha": 2.0,
             "min_data_in_leaf": 15,
         }
     if target.table == "point":

@@ -16,8 +16,8 @@ from quietside.scene.scene import Scene
 from quietside.support.arrays import Floats
 from quietside.support.installation import MODELS_DIR
 from quietside.surrogate.features import POINT_FEATURES
-from quietside.surrogate.rail_tracing import FINE_SAMPLING, ROUGH_SAMPLING
-from quietside.surrogate.trees import FORMAT_VERSION, RAIL_MANIFEST, RAIL_TARGETS, predict_with
+from quietside.surrogate.rail_tracing import FINE, ROUGH
+from quietside.surrogate.trees import FORMAT_VERSION, RAIL_MANIFEST, predict_with
 from training.arguments import parser_for
 from training.boosting import Examples, fit
 from training.cities import load_cities
@@ -26,6 +26,7 @@ from training.sampling import TRAINING_SAMPLING, Batch, dwellings_in, plan_batch
 from training.surrogate import FOLDS, audible_db, city_folds, level_error
 from training.workspace import cached, fingerprint, in_parallel, random_for
 
+_TRACES = ROUGH, FINE
 _PHYSICS = RailPhysics(
     TRAINING_SAMPLING._replace(point_range_m=300.0, sources_per_distance=8.0), TRAINING_SAMPLING, position_seed
 )
@@ -47,28 +48,26 @@ def _receivers(scene: Scene, batch: Batch, random: np.random.Generator) -> Itera
 
 
 def _rows(batch: Batch) -> Floats:
-    """For each point and sampling: the features, and then what each of RAIL_TARGETS must add."""
+    """[trace, point, column]: the features, and then what the trees must add to the level and to the map's."""
     random, folder = random_for("rail", batch.name), batch.city.work_dir / "rail" / batch.name
     scene = varied_scene(batch, random)
     if not (receivers := list(islice(_receivers(scene, batch, random), batch.points))):
-        return np.zeros((0, len(POINT_FEATURES) + len(RAIL_TARGETS)))
+        return np.zeros((len(_TRACES), 0, len(POINT_FEATURES) + 2))
 
     def energies(points: list[Receiver]) -> Floats:
         sounds = (_PHYSICS.sounds(scene, [point], Conditions())[0] for point in points)
         return np.array([(one.energy, one.map_energy()) for one in sounds])
 
     true = cached(folder, fingerprint(receivers, energies(receivers[:1])), lambda: energies(receivers))
-    tracks = SparseTracks()
-    summaries = [
-        one for sampling in (ROUGH_SAMPLING, FINE_SAMPLING) for one in tracks.summaries(scene, receivers, sampling)
-    ]
-    true_db = audible_db(np.vstack([true, true])[:, :, None])
-    traced = np.array([(one.energy.sum(axis=0), one.map_energy) for one in summaries])
-    return np.hstack([[one.features for one in summaries], true_db - audible_db(traced[:, :, None])])
+    tracks, true_db, rows = SparseTracks(), audible_db(true[:, :, None]), []
+    for summaries in (tracks.summaries(scene, receivers, how) for how in _TRACES):
+        traced = np.array([(one.energy.sum(axis=0), one.map_energy) for one in summaries])
+        rows.append(np.hstack([[one.features for one in summaries], true_db - audible_db(traced[:, :, None])]))
+    return np.array(rows)
 
 
 parser = parser_for("training.rail", __doc__)
-parser.add_argument("--points", type=int, default=3000, help="how many points to draw, of which some hear no track")
+parser.add_argument("--points", type=int, default=8000, help="how many points to draw, of which some hear no track")
 arguments = parser.parse_args()
 batches = [
     one
@@ -76,20 +75,20 @@ batches = [
     if not one.lone and not (one.thinned and one.hilly)
 ]
 parts = in_parallel("Tracing from the tracks", _rows, batches)
-fold = np.repeat(list(map(city_folds(batches).get, batches)), list(map(len, parts)))
-features, (level_db, map_db) = np.vstack(parts)[:, : len(POINT_FEATURES)], np.vstack(parts)[:, len(POINT_FEATURES) :].T
-level, errors_db = RAIL_TARGETS[0], -level_db
-for held_out in (fold == index for index in range(FOLDS)):
-    booster = fit(level, Examples(features[~held_out], level_db[~held_out]))
-    errors_db[held_out] += predict_with(booster, level, features[held_out])
-boosters = {
-    target: fit(target, Examples(features, truth))
-    for target, truth in zip(RAIL_TARGETS, (level_db, map_db), strict=True)
-}
+fold = np.repeat(list(map(city_folds(batches).get, batches)), [part.shape[1] for part in parts])
+boosters, errors_db = {}, {}
+for how, rows in zip(_TRACES, np.concatenate(parts, axis=1), strict=True):
+    features, (level_db, map_db) = rows[:, :-2], rows[:, -2:].T
+    errors_db[how.level] = -level_db
+    for held_out in (fold == index for index in range(FOLDS)):
+        booster = fit(how.level, Examples(features[~held_out], level_db[~held_out]))
+        errors_db[how.level][held_out] += predict_with(booster, how.level, features[held_out])
+    for target, truth in ((how.level, level_db), (how.map_level, map_db)):
+        boosters[target] = fit(target, Examples(features, truth))
 manifest = {
     "format_version": FORMAT_VERSION,
-    "points": len(features) // 2,
-    "level_error": level_error(features, {level: errors_db}),
+    "points": len(fold),
+    "level_error": level_error(features, errors_db),
     "trees": write_trees(boosters, MODELS_DIR),
     "features": {"point": POINT_FEATURES},
 }

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import quietside
+from quietside.acoustics.geometry import X0
+from quietside.acoustics.paths import Receiver
 from quietside.exposure.estimator import Estimator
 from quietside.exposure.options import Options
 from quietside.osm.extract_store import ExtractStore
@@ -16,6 +18,7 @@ from quietside.planning.scenario import compare
 from quietside.scene.assembly import read_rails
 from quietside.support.errors import InputError
 from quietside.support.settings import Settings
+from quietside.surrogate.rail_tracing import FINE, trace_tracks
 from quietside.tables.user_data import read_overrides
 from quietside.traffic.trains import ESTIMATED, FREIGHT, PASSENGER, TIMETABLE
 from service import Service
@@ -121,6 +124,17 @@ def test_parallel_tracks_share_their_lines_trains_and_a_siding_is_nearly_silent(
     counts = own_trains(passenger_trains=100, freight_trains=14)
     assert lden(72, rail_traffic=counts) == pytest.approx(lden(66, 70, 74, 78, rail_traffic=counts), abs=0.3)
     assert lden(72, service="siding") < lden(72) - 20 and lden(72, bridge="yes") > lden(72) + 1
+
+
+def test_rays_in_every_direction_count_among_the_many_tracks_of_a_station(sketch):
+    station = sketch().way((-800, 200), (800, 200), highway="residential").framed()
+    for y in (-170, 150):
+        station.box(-900, y, 1800, 20, building="yes", height=25)
+    geometry = with_tracks(station, *range(-146, 148, 3)).scene().rail_geometry
+    paths = trace_tracks(geometry, Receiver(0.0, 0.0, 4.0), FINE.points, FINE.sampling)
+    reflected, is_east = paths.order > 0, geometry.segments[paths.segment, X0] > 0
+    assert reflected.sum() > 5000
+    assert (reflected & is_east).sum() == pytest.approx((reflected & ~is_east).sum(), rel=0.25)
 
 
 def test_trains_slow_down_at_a_station_and_squeal_in_a_curve(street):

@@ -23,8 +23,8 @@ from quietside.surrogate.features import (
     prepare_sources,
     summarise,
 )
-from quietside.surrogate.rail_tracing import FINE_SAMPLING, ROUGH_SAMPLING, direct_energy, trace_tracks
-from quietside.surrogate.trees import RAIL_LEVEL, RAIL_MAP_LEVEL, Trees
+from quietside.surrogate.rail_tracing import FINE, ROUGH, RailTrace, direct_energy, trace_tracks
+from quietside.surrogate.trees import Trees
 
 _IN_VIEW, _PLAIN_VIEW_DB = POINT_FEATURES.index("in_view"), -1.5
 _FINE_WITHIN_M = 500.0
@@ -101,12 +101,14 @@ class SparseTracks:
         return self._prepared[scene]
 
     def likeliest(self, scene: Scene, home: Sequence[Receiver], conditions: Conditions) -> list[Receiver]:
-        energy = direct_energy(scene.rail_geometry, self._terms(scene), np.array(home, float), ROUGH_SAMPLING)
+        energy = direct_energy(scene.rail_geometry, self._terms(scene), np.array(home, float), ROUGH.sampling)
         return [home[int(energy.argmax())]]
 
-    def summaries(self, scene: Scene, receivers: Sequence[Receiver], sampling: Sampling) -> list[PathSummary]:
+    def summaries(self, scene: Scene, receivers: Sequence[Receiver], how: RailTrace) -> list[PathSummary]:
         geometry, terms = scene.rail_geometry, self._terms(scene)
-        return [summarise(geometry, terms, point, trace_tracks(geometry, point, sampling)) for point in receivers]
+        return [
+            summarise(geometry, terms, one, trace_tracks(geometry, one, how.points, how.sampling)) for one in receivers
+        ]
 
 
 class RailSurrogate(SparseTracks, RailEngine):
@@ -116,11 +118,11 @@ class RailSurrogate(SparseTracks, RailEngine):
         super().__init__()
         self._trees = trees
 
-    def _corrected(self, scene: Scene, receivers: Sequence[Receiver], sampling: Sampling) -> list[RailSound]:
-        summaries, error = self.summaries(scene, receivers, sampling), self._trees.manifest["level_error"]
+    def _corrected(self, scene: Scene, receivers: Sequence[Receiver], how: RailTrace) -> list[RailSound]:
+        summaries, error = self.summaries(scene, receivers, how), self._trees.manifest["level_error"]
         features = np.array([one.features for one in summaries]).reshape(-1, len(POINT_FEATURES))
-        gains, map_gains = (to_energy(self._trees.predict(target, features)) for target in (RAIL_LEVEL, RAIL_MAP_LEVEL))
-        sd_db = np.interp(features[:, _IN_VIEW], error["in_view_db"], error[RAIL_LEVEL.name])
+        gains, map_gains = (to_energy(self._trees.predict(target, features)) for target in (how.level, how.map_level))
+        sd_db = np.interp(features[:, _IN_VIEW], error["in_view_db"], error[how.level.name])
         rest = zip(sd_db.tolist(), (features[:, _IN_VIEW] < _PLAIN_VIEW_DB).tolist(), strict=True)
         return [
             RailSound(receiver, one.paths, gain, gain * one.energy.sum(axis=0), (map_gain * one.map_energy).copy, *more)
@@ -128,9 +130,9 @@ class RailSurrogate(SparseTracks, RailEngine):
         ]
 
     def sounds(self, scene: Scene, receivers: Sequence[Receiver], conditions: Conditions) -> list[RailSound]:
-        return self._corrected(scene, receivers, ROUGH_SAMPLING)
+        return self._corrected(scene, receivers, ROUGH)
 
     def refined(self, scene: Scene, sounds: Sequence[RailSound], rail_m: Floats) -> list[RailSound]:
         wanted = [one.is_rough and away_m < _FINE_WITHIN_M for one, away_m in zip(sounds, rail_m.tolist(), strict=True)]
-        fine = iter(self._corrected(scene, [one.receiver for one in compress(sounds, wanted)], FINE_SAMPLING))
+        fine = iter(self._corrected(scene, [one.receiver for one in compress(sounds, wanted)], FINE))
         return [next(fine) if is_wanted else one for one, is_wanted in zip(sounds, wanted, strict=True)]

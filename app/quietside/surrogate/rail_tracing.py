@@ -4,6 +4,7 @@ Each point's chance is what it would add in a free field, and it stands for trac
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,16 +20,32 @@ from quietside.support.arrays import Floats
 from quietside.support.compiled import compiled, compiled_part
 from quietside.surrogate.features import MEAN_FAVOURABLE, SourceTerms
 from quietside.surrogate.sparse_tracing import SCREENED_SAMPLING, SEED
+from quietside.surrogate.trees import RAIL_LEVEL, RAIL_MAP_LEVEL, ROUGH_RAIL_LEVEL, ROUGH_RAIL_MAP_LEVEL, Target
+
+
+class RailTrace(NamedTuple):
+    """A way to trace the tracks, and the trees that correct it."""
+
+    points: int
+    """How many get a direct path."""
+    sampling: Sampling
+    level: Target
+    map_level: Target
+
 
 # Chosen on the training places.
-FINE_SAMPLING = SCREENED_SAMPLING._replace(rays=56, minor_importance=1e-9)
+FINE = RailTrace(64, SCREENED_SAMPLING._replace(rays=56, minor_importance=1e-9), RAIL_LEVEL, RAIL_MAP_LEVEL)
 """For the façade that is most exposed to a near track, unless that is in plain view."""
-ROUGH_SAMPLING = FINE_SAMPLING._replace(
-    range_m=900.0, rays=12, max_order=4, reflected_range_m=400.0, canyon_range_m=200.0
+ROUGH = RailTrace(
+    32,
+    FINE.sampling._replace(range_m=900.0, rays=12, max_order=4, reflected_range_m=400.0, canyon_range_m=200.0),
+    ROUGH_RAIL_LEVEL,
+    ROUGH_RAIL_MAP_LEVEL,
 )
-POINTS, COARSE_POINTS = 32, 8
+_COARSE_POINTS = 8
 _FADES_M, _END_ON, _HIGH_SOURCE_WEIGHT = 400.0, 0.15, 3.0
-_MOST_PATHS = 2048
+_PATHS_A_RAY = 64
+"""Room to begin with. Beside a goods yard there can be more."""
 
 
 @compiled_part
@@ -70,18 +87,22 @@ def _trace_directly(
 
 
 @compiled
-def trace_tracks(geometry: Geometry, receiver: Receiver, sampling: Sampling) -> Paths:
-    scratch, found = new_scratch(), new_paths(_MOST_PATHS, sampling.rays)
-    points, taken = _draw(geometry, receiver.x_m, receiver.y_m, POINTS), np.ones(len(geometry.segments), np.bool_)
-    direct = _trace_directly(geometry, scratch, receiver, points, sampling, found)
-    count = trace_rays(geometry, scratch, sampling, receiver, taken, SEED, found, direct)
-    return first_paths(found, direct, min(count, _MOST_PATHS))
+def trace_tracks(geometry: Geometry, receiver: Receiver, direct_paths: int, sampling: Sampling) -> Paths:
+    scratch, capacity = new_scratch(), direct_paths + _PATHS_A_RAY * sampling.rays
+    points, taken = _draw(geometry, receiver.x_m, receiver.y_m, direct_paths), np.ones(len(geometry.segments), np.bool_)
+    while True:
+        found = new_paths(capacity, sampling.rays)
+        direct = _trace_directly(geometry, scratch, receiver, points, sampling, found)
+        count = trace_rays(geometry, scratch, sampling, receiver, taken, SEED, found, direct)
+        if count <= capacity:
+            return first_paths(found, direct, count)
+        capacity = count
 
 
 @compiled
 def direct_energy(geometry: Geometry, terms: SourceTerms, receivers: Floats, sampling: Sampling) -> Floats:
     """At one home's candidates, from the same few points, so that they can be ranked. A whole block gets more."""
-    count = COARSE_POINTS * min(4, 1 + len(receivers) // 32)
+    count = _COARSE_POINTS * min(4, 1 + len(receivers) // 32)
     points = _draw(geometry, receivers[:, 0].mean(), receivers[:, 1].mean(), count)
     energy, scratch, paths = np.zeros(len(receivers)), new_scratch(), new_paths(len(points), 0)
     for row, (x_m, y_m, height_m, normal_x, normal_y, on_facade) in enumerate(receivers):

@@ -100,8 +100,10 @@ EVENTS = Target("en", "threshold", "rate", "events")
 DISTURBED = Target("psd", "sleep", "share", "disturbed")
 
 TARGETS = (COARSE_LEVEL, LEVEL, WEATHER, FAR_ODDS, MAP_LEVEL, MAP_WEATHER, *OF_HOUR, TIME_ABOVE, EVENTS, DISTURBED)
-RAIL_TARGETS = RAIL_LEVEL, RAIL_MAP_LEVEL = Target("rail_level", "point"), Target("rail_map_level", "point")
-"""As LEVEL and MAP_LEVEL, for trains."""
+RAIL_TARGETS = ROUGH_RAIL_LEVEL, ROUGH_RAIL_MAP_LEVEL, RAIL_LEVEL, RAIL_MAP_LEVEL = tuple(
+    Target(name, "point") for name in ("rough_rail_level", "rough_rail_map_level", "rail_level", "rail_map_level")
+)
+"""As LEVEL and MAP_LEVEL, for trains: over a rough trace, and over a fine one."""
 
 
 Predict = Callable[[Target, Floats], Floats]
