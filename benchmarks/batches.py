@@ -155,6 +155,6 @@ def rail(bench: Bench) -> dict[str, float]:
         scene = estimator.scenes.get(city.open(), (group := _middle_homes(city)).cell)
         scenes = scene, replace(scene, railway=no_railway())
         steps = (partial(estimate_homes, estimator.engines["surrogate"], one, group, Options()) for one in scenes)
-        with_s, without_s = _least_seconds(*steps)
+        with_s, without_s = _least_seconds(*steps, rounds=9)
         ratios[city.name] = with_s / without_s
     return ratios
